@@ -1,10 +1,11 @@
-"""Time a whole process, and read its peak memory."""
+"""Time whole processes side by side, and read their peak memory."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 
@@ -13,6 +14,28 @@ class Cost:
     seconds: float
     megabytes: float
     output: str
+
+
+@dataclass(frozen=True)
+class Row:
+    """One ratio, and the most that it may be."""
+
+    work: str
+    cost: float
+    against: str
+    base: float
+    goal: float
+    unit: str = "s"
+
+    @property
+    def ratio(self) -> float:
+        return self.cost / self.base
+
+
+def side_by_side(*runs: Callable[[], Cost], rounds: int) -> list[Cost]:
+    """The fastest round of each. They take turns, so that a busy spell slows all alike."""
+    costs = [[run() for run in runs] for _ in range(rounds)]
+    return [min(each, key=lambda cost: cost.seconds) for each in zip(*costs, strict=True)]
 
 
 def python(*arguments: str, env: dict[str, str] | None = None) -> Cost:

@@ -95,7 +95,8 @@ def _failing(nodes: Json, count: int) -> Iterator[_Added]:
 
 
 def _by_name(nodes: Json, name: str) -> Json:
-    return next(node for node in nodes.values() if node["name"] == name)
+    found: Json = next(node for node in nodes.values() if node["name"] == name)
+    return found
 
 
 def _model(like: Json, name: str, parent: Json, lines: list[str]) -> Json:
