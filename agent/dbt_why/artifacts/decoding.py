@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -9,6 +10,8 @@ from typing import BinaryIO, TypeVar
 import msgspec
 
 from dbt_why import limits
+from dbt_why.sources.files import RunFiles
+from dbt_why.text import shorten
 
 Shape = TypeVar("Shape")
 
@@ -26,8 +29,9 @@ class Metadata(msgspec.Struct):
 
 
 def open_utf8(path: Path) -> BinaryIO:
-    stream = path.open("rb")
-    encoding = json.detect_encoding(stream.peek(4))
+    stream = path.open("rb", buffering=0)  # a buffer would be joined to the rest, and so copy the whole file
+    encoding = json.detect_encoding(stream.read(4))
+    stream.seek(0)
     if encoding == "utf-8":
         return stream
     with stream:
@@ -42,6 +46,17 @@ def read_json(path: Path, shape: type[Shape]) -> Shape:
             return msgspec.json.decode(stream.read(), type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError, OSError) as error:
         raise Damaged(str(error)) from error
+
+
+def tolerant(files: RunFiles, path: Path | None, read: Callable[[Path], Shape], notes: list[str]) -> Shape | None:
+    """None for a file that is absent, and with a note for one that is damaged."""
+    if path is None or not path.is_file():
+        return None
+    try:
+        return read(path)
+    except (Damaged, OSError) as error:
+        notes.append(f"{files.name(path)} is damaged and was not used ({shorten(str(error), 80)})")
+        return None
 
 
 def parse_time(text: str | None) -> datetime | None:

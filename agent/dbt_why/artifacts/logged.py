@@ -1,38 +1,48 @@
 """Choose the invocation that the user means among those in dbt.log."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
 
 from dbt_why.artifacts import logfile, verdict
-from dbt_why.artifacts.events import read_events
+from dbt_why.artifacts.events import Event, read_events
 from dbt_why.artifacts.options import WORKING_COMMANDS
+from dbt_why.artifacts.results import Results
 from dbt_why.artifacts.run import PASSED, Invocation, Outcome
+from dbt_why.artifacts.skim import Skimmer, Span
 from dbt_why.artifacts.transcript import Transcript, read_transcript
+from dbt_why.limits import MB
 from dbt_why.sources.files import RunFiles
 from dbt_why.text import listed
 
 _LOOK_BACK = 50
-_SMALL_BYTES = 4 * 1024 * 1024
+_SMALL_BYTES = 4 * MB
+_SKIM_FROM = 1 * MB
+ZONE_STEP = 900
+"""Time zones differ by whole quarters of an hour."""
+
+ResultsOf = Callable[[Transcript], Results | None]
 
 
 @dataclass
 class Logged:
     transcript: Transcript
     files: list[str]
+    unread: list[Outcome] = field(default_factory=list)
+    """The results of the nodes whose records were passed over."""
     later: list[Invocation] = field(default_factory=list)
     """Those passed over because they only looked at the project."""
     notes: list[str] = field(default_factory=list)
 
 
-def last_working(files: RunFiles) -> Logged | None:
+def last_working(files: RunFiles, results_of: ResultsOf) -> Logged | None:
     """The last invocation that built or checked data, unless a later one failed."""
     assert files.log
     remaining = islice(logfile.invocations(files.log), _LOOK_BACK)
     passed_over: list[Logged] = []
     for slices in remaining:
-        logged = read_slices(files, slices)
+        logged = read_slices(files, slices, results_of)
         command = logged.transcript.invocation.command
         if not logged.transcript.is_dbt and not logged.transcript.errors:
             continue
@@ -54,29 +64,50 @@ def last_working(files: RunFiles) -> Logged | None:
     return passed_over[0] if passed_over else None
 
 
-def with_id(files: RunFiles, prefix: str) -> Logged | None:
-    return read_slices(files, slices) if (slices := slices_with_id(files, prefix)) else None
+def with_id(files: RunFiles, prefix: str, results_of: ResultsOf) -> Logged | None:
+    return read_slices(files, slices, results_of) if (slices := slices_with_id(files, prefix)) else None
 
 
 def slices_with_id(files: RunFiles, prefix: str) -> list[logfile.Slice]:
-    for slices in logfile.invocations(files.log) if files.log else ():
-        head = logfile.Slice(slices[0].path, slices[0].start, min(slices[0].start + 2000, slices[0].end)).read()
-        if not prefix or f"| {prefix}".encode() in head or f'"{prefix}'.encode() in head:
-            return slices
-    return []
+    every = logfile.invocations(files.log) if files.log else ()
+    return next((slices for slices in every if has_id(slices, prefix)), [])
 
 
-def read_slices(files: RunFiles, slices: list[logfile.Slice]) -> Logged:
-    names = [files.name(part.path) for part in slices]
-    events = [
-        event
-        for part, name in zip(slices, names, strict=True)
-        for event in read_events(part.read().decode(errors="replace"), name, part.first_line())
-    ]
-    transcript = read_transcript(events)
+def has_id(slices: list[logfile.Slice], prefix: str) -> bool:
+    head = logfile.Slice(slices[0].path, slices[0].start, min(slices[0].start + 2000, slices[0].end)).read()
+    return not prefix or f"| {prefix}".encode() in head or f'"{prefix}'.encode() in head
+
+
+def read_slices(files: RunFiles, slices: list[logfile.Slice], results_of: ResultsOf | None = None) -> Logged:
+    """Where a large invocation has results, only the nodes that they leave in doubt are read."""
+    data = b"".join(part.read() for part in slices)
+    spans, unread = [(0, len(data))], []
+    skimmer = Skimmer(data)
+    if results_of and len(data) >= _SKIM_FROM and (frame := skimmer.frame()):
+        around = [event for start, end in frame for event in read_events(data[start:end].decode(errors="replace"), "")]
+        if results := results_of(read_transcript(around)):
+            unread = results.settled
+            spans = skimmer.without({str(outcome.id).encode() for outcome in unread}, frame)
+    transcript = read_transcript(list(_events(files, slices, data, spans)))
     invocation = transcript.invocation
     invocation.finished_at = _dated(invocation.clock, slices[-1]) or invocation.finished_at
-    return Logged(transcript, names)
+    return Logged(transcript, [files.name(part.path) for part in slices], unread)
+
+
+def _events(files: RunFiles, slices: list[logfile.Slice], data: bytes, spans: list[Span]) -> Iterator[Event]:
+    """`data` is the slices joined, and each event gets its line in its own file."""
+    top = 0
+    for part in slices:
+        name, line, counted = files.name(part.path), part.first_line(), top
+        base, top = top, top + part.end - part.start
+        for start, end in ((max(start, base), min(end, top)) for start, end in spans if start < top and end > base):
+            line, counted = line and line + data.count(b"\n", counted, start), start
+            yield from read_events(data[start:end].decode(errors="replace").removesuffix("\n"), name, line)
+
+
+def seconds_past(clock: str, moment: float) -> float:
+    """How long after a log's time of day a moment is, in whichever time zone makes that least."""
+    return (moment - int(clock[3:5]) * 60 - int(clock[6:8])) % ZONE_STEP
 
 
 def _dated(clock: str | None, part: logfile.Slice) -> datetime | None:
@@ -84,9 +115,7 @@ def _dated(clock: str | None, part: logfile.Slice) -> datetime | None:
     stat = part.path.stat()
     if not clock or part.end < stat.st_size:
         return None
-    # Time zones differ by whole quarters of an hour.
-    drift = (stat.st_mtime - int(clock[3:5]) * 60 - int(clock[6:8])) % 900
-    return datetime.fromtimestamp(stat.st_mtime, UTC) if drift < 2 else None
+    return datetime.fromtimestamp(stat.st_mtime, UTC) if seconds_past(clock, stat.st_mtime) < 2 else None
 
 
 def _failures(logged: Logged) -> list[Outcome]:
@@ -105,7 +134,8 @@ def _unrepaired(files: RunFiles, logged: Logged, earlier: Iterator[list[logfile.
         return []
     before = read_slices(files, slices)
     then, now = before.transcript.invocation, logged.transcript.invocation
-    passed = {outcome.name for outcome in logged.transcript.outcomes if outcome.status in PASSED | {"finished"}}
+    outcomes = [*logged.transcript.outcomes, *logged.unread]
+    passed = {outcome.name for outcome in outcomes if outcome.status in PASSED or outcome.status == "finished"}
     repeated = (then.command, then.options.get("select")) == (now.command, now.options.get("select"))
     left = [
         failure.name for failure in _failures(before) if failure.name not in passed and (failure.name or not repeated)

@@ -139,7 +139,17 @@ class _File(msgspec.Struct):
     child_map: msgspec.Raw = msgspec.Raw(b"null")
 
 
+class _Materialization(msgspec.Struct):
+    materialized: Any = None
+
+
+class _Outline(msgspec.Struct):
+    config: _Materialization
+
+
 _NODE = msgspec.json.Decoder(Node)
+_OUTLINE = msgspec.json.Decoder(_Outline)
+_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 class Manifest:
@@ -153,6 +163,7 @@ class Manifest:
         for section in (file.sources, file.macros, file.exposures, file.groups, file.unit_tests):
             self._raw.update(section or {})
         self._decoded: dict[str, Node | None] = {}
+        self._materializations: dict[str, object] = {}
         if not self._raw:
             raise Damaged("it holds no nodes")
 
@@ -162,7 +173,7 @@ class Manifest:
         if unique_id not in self._decoded:
             try:
                 self._decoded[unique_id] = node = _NODE.decode(self._raw[unique_id])
-            except (msgspec.DecodeError, UnicodeError, RecursionError):
+            except _UNREADABLE:
                 self._decoded[unique_id] = None
             else:
                 for part in (node, *self.nodes(self.macros_reached(unique_id))) if node.compiled else ():
@@ -176,6 +187,23 @@ class Manifest:
 
     def nodes(self, ids: Iterable[str]) -> Iterator[Node]:
         return (node for node in map(self.get, ids) if node)
+
+    def materialized_as(self, materialization: str, ids: Iterable[str]) -> list[Node]:
+        return list(self.nodes(i for i in ids if self._materialized(i) == materialization))
+
+    def without_ephemeral(self, ids: Iterable[str]) -> list[str]:
+        return [i for i in ids if i in self._raw and self._materialized(i) != "ephemeral"]
+
+    def _materialized(self, unique_id: str) -> object:
+        """Read alone, since it is asked of every descendant of a failure, and those can be the whole project."""
+        if not unique_id.startswith("model.") or unique_id not in self._raw:
+            return None
+        if unique_id not in self._materializations:
+            try:
+                self._materializations[unique_id] = _OUTLINE.decode(self._raw[unique_id]).config.materialized
+            except _UNREADABLE:
+                self._materializations[unique_id] = None
+        return self._materializations[unique_id]
 
     def parents(self, unique_id: str) -> list[str]:
         node = self.get(unique_id)
@@ -192,14 +220,15 @@ class Manifest:
         """The macros that a node calls, directly or not."""
         return reach([unique_id], lambda caller: node.macros if (node := self.get(caller)) else [])
 
-    def descendants(self, *ids: str) -> list[str]:
-        return reach(ids, self.children)
+    def descendants(self, *ids: str, limit: int | None = None) -> list[str]:
+        """Nearest first."""
+        return reach(ids, self.children, limit)
 
     @cached_property
     def _children(self) -> dict[str, list[str]]:
         try:
             return msgspec.json.decode(self._child_map, type=dict[str, list[str]])
-        except msgspec.DecodeError:
+        except _UNREADABLE:
             children: dict[str, list[str]] = {}
             for node in self.nodes(self._raw):
                 for parent in node.parents:
@@ -207,16 +236,16 @@ class Manifest:
             return children
 
 
-def reach(starts: Iterable[str], step: Callable[[str], Iterable[str]]) -> list[str]:
+def reach(starts: Iterable[str], step: Callable[[str], Iterable[str]], limit: int | None = None) -> list[str]:
     """Everything that one or more steps lead to, breadth first."""
     seen: dict[str, None] = {}
     queue = deque(starts)
-    while queue:
+    while queue and (limit is None or len(seen) < limit):
         for neighbour in step(queue.popleft()):
             if neighbour not in seen:
                 seen[neighbour] = None
                 queue.append(neighbour)
-    return list(seen)
+    return list(seen)[:limit]
 
 
 def project_path(path: str) -> str:

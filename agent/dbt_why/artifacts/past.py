@@ -1,10 +1,12 @@
 """The earlier invocations that a log holds, for faults that show only over several runs."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 from dbt_why.artifacts import logfile
-from dbt_why.artifacts.logged import read_slices
+from dbt_why.artifacts.logged import has_id, read_slices
 from dbt_why.artifacts.options import WORKING_COMMANDS
+from dbt_why.artifacts.run import Run
 from dbt_why.artifacts.transcript import Transcript
 from dbt_why.limits import MB
 from dbt_why.sources.files import RunFiles
@@ -12,17 +14,38 @@ from dbt_why.sources.files import RunFiles
 MAX_INVOCATIONS = 500
 MAX_BYTES = 64 * MB
 """dbt itself keeps about this much: six files of 10 MB."""
+_QUICK_BYTES = 2 * MB
 
 
-def past_runs(files: RunFiles, max_bytes: int = MAX_BYTES) -> list[Transcript]:
+def past_runs(files: RunFiles) -> list[Transcript]:
     """Those that built or checked data, newest first."""
     found: list[Transcript] = []
-    size = 0
-    for slices in islice(logfile.invocations(files.log), MAX_INVOCATIONS) if files.log else ():
-        size += sum(part.end - part.start for part in slices)
-        if size > max_bytes and (found or max_bytes < MAX_BYTES):
+    for size, slices in _with_total_size(files):
+        if size > MAX_BYTES and found:
             break
         transcript = read_slices(files, slices).transcript
         if transcript.invocation.command in WORKING_COMMANDS:
             found.append(transcript)
     return found
+
+
+def earlier_statements(run: Run) -> dict[str, list[str]]:
+    """Each node's statements in the invocations just before this one, newest first."""
+    found: dict[str, list[str]] = {}
+    passed_own = False
+    for size, slices in _with_total_size(run.files):
+        if size > _QUICK_BYTES:
+            break
+        if not passed_own:
+            passed_own = has_id(slices, run.invocation.id or "")
+        elif (transcript := read_slices(run.files, slices).transcript).invocation.command in WORKING_COMMANDS:
+            for outcome in transcript.outcomes:
+                found.setdefault(outcome.id or "", []).extend(query.sql for query in outcome.queries)
+    return found
+
+
+def _with_total_size(files: RunFiles) -> Iterator[tuple[int, list[logfile.Slice]]]:
+    size = 0
+    for slices in islice(logfile.invocations(files.log), MAX_INVOCATIONS) if files.log else ():
+        size += sum(part.end - part.start for part in slices)
+        yield size, slices

@@ -28,7 +28,7 @@ _MARK = re.compile(
 )
 _ID_IN_TEXT = re.compile(r"(?:query[-_ ]?id|command[-_]id|statement[-_]id)[=:] ?([\w-]{16,})", re.IGNORECASE)
 # Only PostgreSQL and BigQuery count the rows of a new table.
-_BUILT_ROWS = re.compile(r"\[SELECT (\d{1,15}) in |\[CREATE TABLE \((\d{1,9}(?:\.\d+)?)([kmb]?) rows")
+_BUILT_ROWS = re.compile(r"SELECT (\d{1,15})(?: in |$)|CREATE TABLE \((\d{1,9}(?:\.\d+)?)([kmb]?) rows")
 _SCALE = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 _DESCRIPTION = re.compile(
     r"batch (?P<batch>.+) of (?P<batched>\S+)|hook: (?P<hook>\S+)|freshness of (?P<source>\S+)"
@@ -110,8 +110,7 @@ class Progress:
                 outcome.batches_place = outcome.batches_place or event.place
             return
         outcome.status, outcome.rows = status, int(match[2]) if match[2] else None
-        if built := _BUILT_ROWS.search(match[3]):
-            outcome.built_rows = round(float(built[1] or built[2]) * _SCALE[built[3] or ""])
+        outcome.built_rows = built_rows(match[3].rpartition(" [")[2])
         if not outcome.message:
             outcome.place = event.place
             outcome.context = event.text.strip() if status in FAILED | {"running"} else ""
@@ -127,6 +126,12 @@ class Progress:
         info = (event.data or {}).get("node_info")
         path = match[4] or (info.get("node_path") if isinstance(info, dict) else None)
         outcome.path = project_path(str(path)) if path else outcome.path
+
+
+def built_rows(response: str) -> int | None:
+    """From the adapter's response, which is both a result's message and the end of a progress line."""
+    built = _BUILT_ROWS.match(response)
+    return round(float(built[1] or built[2]) * _SCALE[built[3] or ""]) if built else None
 
 
 def hook_id(label: str) -> str:

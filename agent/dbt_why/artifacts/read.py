@@ -1,27 +1,20 @@
 """Assemble a Run from the files that belong to one invocation."""
 
-from collections.abc import Callable
 from dataclasses import fields
-from pathlib import Path, PurePosixPath
-from typing import TypeVar
 
-from dbt_why.artifacts import logged as log_reader
 from dbt_why.artifacts import verdict
-from dbt_why.artifacts.decoding import Damaged, parse_time
+from dbt_why.artifacts.choose import Chooser
+from dbt_why.artifacts.decoding import parse_time, tolerant
 from dbt_why.artifacts.logged import Logged
-from dbt_why.artifacts.manifest import Manifest, project_path
+from dbt_why.artifacts.manifest import Manifest
 from dbt_why.artifacts.naming import complete_names
-from dbt_why.artifacts.options import WORKING_COMMANDS
 from dbt_why.artifacts.pasted import read_pasted
-from dbt_why.artifacts.results import Results, read_results
-from dbt_why.artifacts.run import FAILED, Invocation, Outcome, Run
+from dbt_why.artifacts.results import Results
+from dbt_why.artifacts.run import Invocation, Outcome, Run
 from dbt_why.errors import UnusableInput
 from dbt_why.redact import redact
 from dbt_why.sources.files import RunFiles
 from dbt_why.text import listed, shorten
-
-Artifact = TypeVar("Artifact")
-_RESULT_FILES = ("run_results.json", "sources.json", "freshness.json")
 
 
 def read_run(files: RunFiles, invocation_id: str | None = None) -> Run:
@@ -55,9 +48,9 @@ def _read(files: RunFiles, invocation_id: str | None) -> Run:
         complete_names(run)
         return run
     notes: list[str] = []
-    logged, results = _choose(files, invocation_id, notes)
+    logged, results = Chooser(files, notes).choose(invocation_id)
     path = files.target / "manifest.json" if files.target else None
-    manifest = _tolerant(files, path, Manifest, notes)
+    manifest = tolerant(files, path, Manifest, notes)
     if not logged and not results:
         looked = "; ".join(notes) or f"found no run in logs/dbt.log and no run_results.json under {files.root}"
         raise UnusableInput(f"{looked}; run dbt first, or pipe its output to `dbt-why explain -`")
@@ -66,106 +59,6 @@ def _read(files: RunFiles, invocation_id: str | None) -> Run:
         _doubt_results_alone(run, results)
     complete_names(run)
     return run
-
-
-def _choose(files: RunFiles, wanted: str | None, notes: list[str]) -> tuple[Logged | None, Results | None]:
-    if files.results and not wanted and (named := _read_results(files, [files.results], notes)):
-        # Green results in the live target folder are what a later run leaves behind when it stops early.
-        green = not any(outcome.status in FAILED for outcome in named[0].outcomes)
-        last = log_reader.last_working(files) if green and files.log and files.results.parent.name == "target" else None
-        if last and last.transcript.invocation.id != named[0].invocation.id and not last.transcript.ending.passed:
-            notes.append(f"{named[0].name} is green, but is not of the last run, which the log holds")
-            return last, None
-        return _logged_with_id(files, named[0].invocation.id), named[0]
-    if wanted:
-        logged = _logged_with_id(files, wanted)
-    else:
-        logged = _tolerant(files, files.log, lambda _: log_reader.last_working(files), notes)
-        if files.log and not logged and not notes:
-            notes.append(f"{files.name(files.log)} holds no dbt run")
-    if logged:
-        _follow_target_path(files, logged.transcript.invocation)
-    paths = [files.target / name for name in _RESULT_FILES] if files.target else []
-    found = _read_results(files, [path for path in paths if path != files.results or wanted], notes)
-    own_id = logged.transcript.invocation.id if logged else wanted
-    own = next((r for r in found if own_id and (r.invocation.id or "").startswith(own_id)), None)
-    if wanted and not (logged or own):
-        raise UnusableInput(f"no invocation starts with {wanted}; ids stand in the lines of === in dbt.log")
-    newest = max(found, key=lambda r: str(r.invocation.finished_at or ""), default=None)
-    if wanted or not newest:
-        return logged, own
-    if logged and not own_id and _is_same_step(files, logged, newest):
-        return logged, newest
-    if logged and (own is newest or not _log_is_behind(files, logged, newest)):
-        if not own:
-            notes.append(f"{newest.name} is from another invocation and was not used")
-        return logged, own
-    if logged:
-        notes.append(f"{logged.files[-1]} does not hold this invocation and was not used")
-    _follow_log_path(files, newest.invocation)
-    return _logged_with_id(files, newest.invocation.id), newest
-
-
-def _is_same_step(files: RunFiles, logged: Logged, results: Results) -> bool:
-    """A service's log may name no invocation. The step's results are its own if the two agree on how it ended."""
-    if not files.job or not files.job.is_hosted:
-        return False
-    seen = logged.transcript.outcomes
-    in_log, in_results = (any(o.status in FAILED for o in outcomes) for outcomes in (seen, results.outcomes))
-    return bool(seen and logged.transcript.ending.closed) and in_log == in_results
-
-
-def _log_is_behind(files: RunFiles, logged: Logged, results: Results) -> bool:
-    """True where the results are of a later run that logged elsewhere, as under --log-path."""
-    mine, theirs = logged.transcript.invocation, results.invocation
-    if theirs.id in (other.id for other in logged.later) or theirs.command not in WORKING_COMMANDS:
-        return False
-    if mine.finished_at and theirs.finished_at:
-        later = mine.id is not None and mine.finished_at < theirs.finished_at
-    else:  # with no date to go by, never prefer a pass to a failure
-        log_passed = logged.transcript.ending.passed and not logged.transcript.ending.failed
-        later = log_passed and any(outcome.status in FAILED for outcome in results.outcomes)
-    return later and _logged_with_id(files, theirs.id) is None
-
-
-def _logged_with_id(files: RunFiles, invocation_id: str | None) -> Logged | None:
-    return log_reader.with_id(files, invocation_id) if files.log and invocation_id else None
-
-
-def _follow_target_path(files: RunFiles, invocation: Invocation) -> None:
-    if (path := _inside_project(files, invocation, "target_path")) and path.is_dir():
-        files.target = path
-
-
-def _follow_log_path(files: RunFiles, invocation: Invocation) -> None:
-    if (path := _inside_project(files, invocation, "log_path")) and (path / "dbt.log").is_file():
-        files.log = path / "dbt.log"
-
-
-def _inside_project(files: RunFiles, invocation: Invocation, option: str) -> Path | None:
-    """A folder that a flag named. The project may have moved since, so an absolute path counts from its old root."""
-    if not isinstance(value := invocation.options.get(option), str):
-        return None
-    path = PurePosixPath(project_path(value))
-    old_root = project_path(str(invocation.options.get("project_dir") or files.root))
-    return files.inside(str(path.relative_to(old_root) if path.is_relative_to(old_root) else path))
-
-
-def _read_results(files: RunFiles, paths: list[Path], notes: list[str]) -> list[Results]:
-    found = (_tolerant(files, path, lambda p: read_results(p, files.name(p)), notes) for path in paths)
-    return [results for results in found if results]
-
-
-def _tolerant(
-    files: RunFiles, path: Path | None, read: Callable[[Path], Artifact], notes: list[str]
-) -> Artifact | None:
-    if path is None or not path.is_file():
-        return None
-    try:
-        return read(path)
-    except (Damaged, OSError) as error:
-        notes.append(f"{files.name(path)} is damaged and was not used ({shorten(str(error), 80)})")
-        return None
 
 
 def _assemble(

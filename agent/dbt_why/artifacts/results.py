@@ -1,6 +1,7 @@
 """run_results.json and sources.json."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import msgspec
 
 from dbt_why.artifacts.decoding import Metadata, parse_time, read_json
 from dbt_why.artifacts.options import command_name, from_arguments
+from dbt_why.artifacts.progress import built_rows
 from dbt_why.artifacts.run import FAILED, PASSED, Invocation, Outcome, Place, kind_of, name_of
 from dbt_why.text import strip_colour, unix_lines
 
@@ -34,6 +36,12 @@ class Results:
     name: str
     invocation: Invocation
     outcomes: list[Outcome]
+
+    @property
+    def settled(self) -> list[Outcome]:
+        """Those to which the log has nothing to add. Under --fail-fast, a skipped node may have been cancelled."""
+        quiet = PASSED if "fail_fast" in self.invocation.options else PASSED | {"skipped"}
+        return [outcome for outcome in self.outcomes if outcome.status in quiet]
 
 
 def read_results(path: Path, name: str) -> Results:
@@ -62,17 +70,24 @@ def _outcome(raw: msgspec.Raw, place: Place) -> Outcome | None:
         return Outcome(status="error", place=place, reading=f"a result in {place.file} cannot be read")
     if not brief.unique_id:
         return None
-    status = str(brief.status).lower().replace("_", " ")
-    if status not in FAILED | PASSED and any(word in status for word in ("error", "fail", "cancel", "timeout")):
-        status = "error"
+    status = _status(str(brief.status))
     outcome = Outcome(brief.unique_id, name_of(brief.unique_id), kind_of(brief.unique_id), status, place=place)
     outcome.rows = brief.failures if isinstance(brief.failures, int) else None
-    outcome.seconds = brief.execution_time if isinstance(brief.execution_time, int | float) else None
-    if status == "skipped":
+    outcome.seconds = brief.execution_time if isinstance(brief.execution_time, (int, float)) else None
+    if status == "success":
+        outcome.built_rows = built_rows(str(brief.message))
+    elif status == "skipped":
         outcome.message = str(brief.message or "")
     elif status in FAILED:
         _add_details(outcome, msgspec.json.decode(bytes(raw).decode(errors="replace")))
     return outcome
+
+
+@lru_cache
+def _status(spelt: str) -> str:
+    status = spelt.lower().replace("_", " ")
+    alarming = any(word in status for word in ("error", "fail", "cancel", "timeout"))
+    return "error" if alarming and status not in FAILED else status
 
 
 def _add_details(outcome: Outcome, result: dict[str, Any]) -> None:

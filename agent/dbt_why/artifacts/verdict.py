@@ -23,9 +23,10 @@ def merge(transcript: Transcript | None, results: Results | None) -> list[Outcom
         _mark_cancelled(transcript)
         _drop_follow_ons(transcript)
     by_id = {outcome.id: outcome for outcome in outcomes if outcome.id}
+    unnamed = len(by_id) < len(outcomes)
     for result in results.outcomes if results else []:
         logged = by_id.get(result.id or "")
-        if logged is None and transcript and result.kind and result.name:
+        if logged is None and transcript and unnamed and result.kind and result.name:
             logged = transcript.progress.outcomes.find(result.kind, result.name)
             logged = logged if logged and logged.id is None else None
         if logged is None:

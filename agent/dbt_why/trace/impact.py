@@ -40,20 +40,17 @@ def impact_of(trails: list[Trail], run: Run, codebase: Codebase, statuses: dict[
     blocked = set(skipped) if alone else {*below, *tested} & set(skipped)
     # A test that merely could not run leaves the data as it was.
     harmed = {*manifest.descendants(*failed, *wrong), *manifest.descendants(*blocked)}
-    relations = [
-        n
-        for n in manifest.nodes(i for i in below if i in harmed and kind_of(i) in _BUILT_KINDS)
-        if n.materialized != "ephemeral"
-    ]
-    built = [node.unique_id for node in relations if statuses.get(node.unique_id) in PASSED]
+    relations = manifest.without_ephemeral([i for i in below if i in harmed and kind_of(i) in _BUILT_KINDS])
+    built = [unique_id for unique_id in relations if statuses.get(unique_id) in PASSED]
     began = bool(run.results_file or skipped or any(status in PASSED for status in statuses.values()))
     only_tested = run.invocation.command == "test"
-    unselected = [node.unique_id for node in relations if node.unique_id not in statuses and began]
+    unselected = [unique_id for unique_id in relations if unique_id not in statuses and began]
     if wrong:
         # A view shows its parent's rows at once, and `dbt test` runs after everything was built.
-        views = [node.unique_id for node in relations if node.materialized == "view" and set(node.parents) & set(wrong)]
+        readers = {child for unique_id in wrong for child in manifest.children(unique_id)}
+        views = [node.unique_id for node in manifest.materialized_as("view", filter(readers.__contains__, relations))]
         wrong += [*views, *built, *(unselected if only_tested else [])]
-    ran_on_old = [unique_id for unique_id in built if unique_id not in wrong]
+    is_wrong = dict.fromkeys(wrong)
     exposures = manifest.nodes(i for i in below if i in harmed and kind_of(i) == "exposure")
     blamed = filter(None, (codebase.node(trail.culprit) for trail in trails))
     owned = [*blamed, *manifest.nodes(dict.fromkeys([*tested, *failed]))]
@@ -62,17 +59,17 @@ def impact_of(trails: list[Trail], run: Run, codebase: Codebase, statuses: dict[
             parent for node in owned for parent in codebase.parents(node.unique_id) if parent.resource_type == "source"
         ]
     return Impact(
-        wrong=list(dict.fromkeys(wrong)),
+        wrong=list(is_wrong),
         skipped=sorted(blocked),
-        not_selected=[unique_id for unique_id in unselected if unique_id not in wrong],
-        ran_on_old_data=ran_on_old,
+        not_selected=[unique_id for unique_id in unselected if unique_id not in is_wrong],
+        ran_on_old_data=[unique_id for unique_id in built if unique_id not in is_wrong],
         exposures=[
             Exposure(
                 node=e.unique_id,
                 name=e.label or e.name,
                 type=str(e.type or "exposure"),
                 owner=_owner(e.owner),
-                wrong=bool(set(e.parents) & set(wrong)),
+                wrong=any(parent in is_wrong for parent in e.parents),
             )
             for e in exposures
         ],

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
+from dbt_why.artifacts.past import earlier_statements
 from dbt_why.artifacts.run import Run
 from dbt_why.code.codebase import Codebase
 from dbt_why.extract.failure import Extracted
@@ -51,7 +53,8 @@ def trace(
     lineage = Lineage(ProjectSql(codebase))
     grain, baseline_of = Grain(lineage), find_baselines(codebase, state, last_good, git, invocation.id, run.notes)
     scenes = [Scene(failure, replace(cause), lineage) for failure, cause in failures]
-    trails = _follow_all(scenes, lambda scene: Context(run, playbook, grain, baseline_of(scene.id)))
+    earlier = cache(lambda: earlier_statements(run))
+    trails = _follow_all(scenes, lambda scene: Context(run, playbook, grain, earlier, baseline_of(scene.id)))
     statuses = {outcome.id or outcome.name or "": outcome.status for outcome in run.outcomes}
     groups = group(trails)
     impacts = [impact_of(members, run, codebase, statuses, alone=len(groups) == 1) for members in groups]

@@ -47,7 +47,7 @@ def _lost_since_an_earlier_run(trail: Trail, context: Context, seen: Columns, na
     """The log shows that the upstream node returned the column, and that the reader read it."""
     if context.baseline and context.baseline.is_last_good_run:
         return None
-    word, earlier = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE), context.earlier_statements
+    word, earlier = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE), context.earlier_statements()
     if not any(map(word.search, earlier.get(trail.scene.id or "", []))):
         return None
     for node in definers_of(trail, seen):
@@ -184,7 +184,7 @@ def _readers(trail: Trail, node: Node, name: str, besides: str | None = None) ->
     codebase = trail.scene.codebase
     own = trail.scene.spot.source.owner if besides and trail.scene.spot else None
     for child in (
-        codebase.manifest.nodes(codebase.manifest.descendants(node.unique_id)[:300]) if codebase.manifest else ()
+        codebase.manifest.nodes(codebase.manifest.descendants(node.unique_id, limit=300)) if codebase.manifest else ()
     ):
         text = f"{child.code} {child.column_name or ''}"
         if child.unique_id not in (besides, own) and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE):

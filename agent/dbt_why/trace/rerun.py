@@ -15,6 +15,7 @@ from dbt_why.trace.trail import Trail
 
 _KINDS_OF = {"run": {"model"}, "test": {"test", "unit_test"}, "seed": {"seed"}, "snapshot": {"snapshot"}}
 _RUNNABLE = ("model", "seed", "snapshot", "test", "unit_test", "function")
+_UNDONE = FAILED | {"skipped"}
 _MAX_SELECTORS = 25
 _CHANGED_BY_THE_FIX = ("state:", "result:", "source_status:")
 _REFRESH = "drops and rebuilds the table, so rows that its sources no longer hold are lost"
@@ -32,6 +33,7 @@ class Planner:
         self._invocation, self._options, self._manifest = run.invocation, run.invocation.options, codebase.manifest
         self._verb = original_verb(run.invocation)
         self._unbuilt = [unique_id for trail in trails for unique_id in trail.unbuilt]
+        self._macros_seen: set[str] = set()
         self._notes: list[str] = []
 
     def plan(self) -> Rerun:
@@ -85,15 +87,12 @@ class Planner:
             return self._without_graph()
         starts = list(dict.fromkeys(start for trail in self._trails for start in self._starts(trail, manifest)))
         below = set(manifest.descendants(*starts))
-        left = [i for i, s in self._statuses.items() if s in FAILED | {"skipped"} and kind_of(i) in _RUNNABLE]
-        starts += [unique_id for unique_id in left if unique_id not in below and unique_id not in starts]
-        below = set(manifest.descendants(*starts))
+        left = [i for i, s in self._statuses.items() if s in _UNDONE and kind_of(i) in _RUNNABLE]
+        if apart := [unique_id for unique_id in left if unique_id not in below]:
+            starts = list(dict.fromkeys([*starts, *apart]))
+            below = set(manifest.descendants(*starts))
         roots = [start for start in starts if start not in below]
-        everything = [
-            node.unique_id
-            for node in manifest.nodes([*roots, *sorted(below)])
-            if node.resource_type in _RUNNABLE and node.materialized != "ephemeral"
-        ]
+        everything = manifest.without_ephemeral([i for i in (*roots, *sorted(below)) if kind_of(i) in _RUNNABLE])
         verb = (
             self._verb if self._verb in _KINDS_OF and {kind_of(i) for i in starts} <= _KINDS_OF[self._verb] else "build"
         )
@@ -127,10 +126,17 @@ class Planner:
             missing = manifest.ancestors(*trail.unbuilt)
             starts += [i for i in missing if self._statuses.get(i) not in PASSED and "defer" not in self._options]
         if trail.culprit and kind_of(trail.culprit) == "macro":
-            starts += [i for i in self._statuses if trail.culprit in self._codebase.macros_used(i)]
+            starts += self._users_of(trail.culprit)
         elif trail.culprit and manifest.get(trail.culprit):
             starts.append(trail.culprit)
         return [start for start in starts if kind_of(start) in _RUNNABLE]
+
+    def _users_of(self, macro: str) -> list[str]:
+        """Given once, however many failures lead to the macro."""
+        if macro in self._macros_seen:
+            return []
+        self._macros_seen.add(macro)
+        return [unique_id for unique_id in self._statuses if macro in self._codebase.macros_used(unique_id)]
 
     def _selection(
         self, roots: list[str], everything: list[str], verb: str, manifest: Manifest
@@ -140,14 +146,15 @@ class Planner:
         kinds = _KINDS_OF.get(self._verb or "", set(_RUNNABLE))
         outside = [i for i in everything if i not in self._statuses and kind_of(i) in kinds]
         terms, excluded = self._options.get("select", []), self._options.get("exclude", [])
-        wanted = [unique_id for unique_id in everything if unique_id in self._statuses]
-        needed = set(manifest.ancestors(*wanted))
-        between = [selector(i) for i in everything if i not in self._statuses and (i in needed or i in roots)]
-        lifted = bool(excluded and between)  # the original --exclude may cover the very node that needs the rebuild
-        narrowed = terms or "selector" in self._options or lifted
-        if not outside or not narrowed or (self._verb == "test" and verb == "build"):
+        if not outside or (self._verb == "test" and verb == "build"):
             return plus, excluded
-        by_name = [selector(i) for i in wanted if verb != "build" or "test" not in kind_of(i) or i in roots]
+        wanted, rooted = [unique_id for unique_id in everything if unique_id in self._statuses], set(roots)
+        needed = {*roots, *manifest.ancestors(*wanted)}
+        between = [selector(i) for i in everything if i not in self._statuses and i in needed]
+        lifted = bool(excluded and between)  # the original --exclude may cover the very node that needs the rebuild
+        if not (terms or "selector" in self._options or lifted):
+            return plus, excluded
+        by_name = [selector(i) for i in wanted if verb != "build" or "test" not in kind_of(i) or i in rooted]
         # A retry's terms are those of the command before it, which selected more.
         stable = self._invocation.command != "retry" and not any(
             word in term for term in terms for word in _CHANGED_BY_THE_FIX
@@ -157,13 +164,14 @@ class Planner:
 
     def _appenders(self, ids: list[str]) -> list[str]:
         """Incremental models with no key that have their rows already."""
-        nodes = self._manifest.nodes(ids) if self._manifest and "full_refresh" not in self._options else ()
+        rebuilt = "full_refresh" in self._options
+        nodes = self._manifest.materialized_as("incremental", ids) if self._manifest and not rebuilt else ()
         found = [
             node.unique_id
             for node in nodes
             if node.appends_without_key
             and node.unique_id not in self._unbuilt
-            and self._statuses.get(node.unique_id) not in FAILED | {"skipped"}
+            and self._statuses.get(node.unique_id) not in _UNDONE
         ]
         if found:
             self._notes.append(
@@ -175,7 +183,7 @@ class Planner:
     def _batch_range(self, everything: list[str]) -> list[str]:
         """A plain rerun of a microbatch model loads only the latest batches, passes, and leaves the failed ones out."""
         moments = [m for trail in self._trails for batch in trail.scene.failure.outcome.failed_batches for m in batch]
-        nodes = self._manifest.nodes(everything) if self._manifest else ()
+        nodes = self._manifest.materialized_as("incremental", everything) if self._manifest and moments else ()
         others = [
             n
             for n in nodes
@@ -191,7 +199,7 @@ class Planner:
         return ["--event-time-start", event_time(min(moments)), "--event-time-end", event_time(max(moments))]
 
     def _advise(self, starts: list[str], manifest: Manifest) -> None:
-        rebuilt = [name_of(i) for i in starts if self._statuses.get(i) not in FAILED | {"skipped"}]
+        rebuilt = [name_of(i) for i in starts if self._statuses.get(i) not in _UNDONE]
         if rebuilt:
             self._notes.append(f"not dbt retry: it would not rebuild {listed(rebuilt)}")
         elif not self._run.results_file:

@@ -1,21 +1,16 @@
 """What following one failure upstream found."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher, get_close_matches
-from functools import cached_property
 
-from dbt_why.artifacts.past import past_runs
 from dbt_why.artifacts.run import Run, name_of
 from dbt_why.code.source import Spot
-from dbt_why.limits import MB
 from dbt_why.locate.scene import Scene
 from dbt_why.playbook.load import Playbook
 from dbt_why.report import Confidence
 from dbt_why.sql.grain import Grain
 from dbt_why.trace.baseline import Baseline
-
-_EARLIER_BYTES = 2 * MB
 
 
 @dataclass(frozen=True)
@@ -23,16 +18,8 @@ class Context:
     run: Run
     playbook: Playbook
     grain: Grain
+    earlier_statements: Callable[[], dict[str, list[str]]]
     baseline: Baseline | None
-
-    @cached_property
-    def earlier_statements(self) -> dict[str, list[str]]:
-        """Each node's statements in the log's earlier invocations, newest first."""
-        found: dict[str, list[str]] = {}
-        for run in past_runs(self.run.files, _EARLIER_BYTES):
-            for outcome in run.outcomes if run.invocation.id != self.run.invocation.id else ():
-                found.setdefault(outcome.id or "", []).extend(query.sql for query in outcome.queries)
-        return found
 
     def is_new(self, spot: Spot | None) -> bool:
         return bool(self.baseline and spot and self.baseline.is_new(spot))
