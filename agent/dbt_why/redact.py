@@ -50,6 +50,7 @@ _WHOLE = re.compile(
     r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|xapp-[\w-]{10,}|sk-[\w-]{20,}"
     r"|[sr]k_live_\w{16,}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|hf_[A-Za-z0-9]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
 )
+_ONE_NAME = re.compile(r"[\w.]*")
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,6}")
 _SECRET_VARIABLE = re.compile(
     r"^DBT_ENV_SECRET|(?:PASSWORD|PASSPHRASE|SECRET|TOKEN|API_KEY|ACCESS_KEY|PRIVATE_KEY|SALT)$"
@@ -72,6 +73,8 @@ def redact(text: str) -> str:
     """Mask credentials."""
     for value in _known():
         text = text.replace(value, MASK)
+    if _ONE_NAME.fullmatch(text):  # a report can list tens of thousands of ids
+        return _WHOLE.sub(MASK, text)
     for pattern in (*_KEEP_PREFIX, _YAML_PHRASE):
         text = pattern.sub(rf"\g<1>{MASK}", text)
     return _ASSIGNMENT.sub(_mask_assignment, _WHOLE.sub(MASK, text))

@@ -1,5 +1,6 @@
 """Every setting: options win over the environment, which wins over the config file."""
 
+import json
 import os
 import tomllib
 from dataclasses import dataclass
@@ -7,8 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_cache_path, user_config_path
-from pydantic import AfterValidator, Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from dbt_why.errors import UnusableInput
 from dbt_why.text import decode
@@ -23,11 +23,18 @@ def _channel_id(text: str) -> str:
     return text
 
 
-ChannelId = Annotated[str, AfterValidator(_channel_id)]
+def _from_json(value: object) -> object:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise ValueError('write it as a JSON object, such as {"*": "C0123456789"}') from error
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="DBT_WHY_", env_ignore_empty=True, extra="forbid")
+Channels = Annotated[dict[str, Annotated[str, AfterValidator(_channel_id)]], BeforeValidator(_from_json)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
 
     model: str | None = None
     llm_timeout: float = Field(default=60, gt=0)
@@ -41,14 +48,19 @@ class Settings(BaseSettings):
     share_rows: bool = False
     history: str | None = None
     history_days: int = Field(default=90, ge=1)
-    slack_channels: dict[str, ChannelId] = {}
-    slack_owners: dict[str, ChannelId] = {}
+    slack_channels: Channels = {}
+    slack_owners: Channels = {}
     slack_user_rate: int = Field(default=300, ge=1)
     slack_daily_tokens: int = Field(default=1_000_000, ge=0)
     slack_cases: Path | None = None
     playbook: Path | None = None
     embedding_model: Path | None = None
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("dbt-why"))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _over_the_environment(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return _environment() | given
 
 
 @dataclass(frozen=True)
@@ -65,14 +77,18 @@ def load_settings(**options: Any) -> Settings:
     path = _config_file()
     given = {name: value for name, value in options.items() if value is not None}
     try:
-        return Settings(**{**(_read_config(path) if path else {}), **EnvSettingsSource(Settings)(), **given})
-    except SettingsError as error:
-        raise UnusableInput(f"{error}; write it as a JSON object") from error
+        return Settings(**{**(_read_config(path) if path else {}), **_environment(), **given})
     except ValidationError as error:
         first = error.errors()[0]
         where = f"{path} or the environment" if path else "the environment"
-        problem = "no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        problem = (
+            "no such setting" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+        )
         raise UnusableInput(f"setting {first['loc'][0]}: {problem}; correct it in {where}") from error
+
+
+def _environment() -> dict[str, str]:
+    return {name: value for name in Settings.model_fields if (value := os.environ.get(f"DBT_WHY_{name.upper()}"))}
 
 
 def _config_file() -> Path | None:

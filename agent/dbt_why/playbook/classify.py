@@ -102,9 +102,9 @@ class Classifier:
         others = [] if match.certain else [m.entry for m in matches(self.playbook, own) if m.entry is not match.entry]
         return Cause(match.entry, "certain" if match.certain else "likely", match.signature, match.values, others)
 
-    def _match(self, text: str) -> Match | None:
-        if text not in self._matches:
-            self._matches[text] = best_match(self.playbook, text, self._adapter)
+    def _match(self, message: str) -> Match | None:
+        if (text := flatten(message)) not in self._matches:
+            self._matches[text] = best_match(self.playbook, message, self._adapter)
         return self._matches[text]
 
     def _by_meaning(self, text: str) -> Cause:

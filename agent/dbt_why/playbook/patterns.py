@@ -29,6 +29,7 @@ def needles(pattern: str) -> list[str]:
         return [""]
 
 
+@cache
 def weight(pattern: str) -> int:
     """How many literal characters a match must hold: the more, the more exact the pattern."""
     try:
