@@ -64,7 +64,7 @@ def audit_nodes(
 ) -> Audit:
     with working(f"auditing {plural(len(nodes), 'node')}"):
         unparsed = [n.unique_id for n in nodes if n.resource_type in _KINDS[:2] and not project.model(n)]
-        leads = leads_of(project, nodes, unparsed)
+        leads = leads_of(project, nodes, unparsed, probing=options.probing is not None)
         if options.state:
             leads = _new_against(
                 from_artifacts(options.state, "--state", project.runs, project.remembered), project, leads

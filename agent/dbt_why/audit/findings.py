@@ -12,18 +12,25 @@ from dbt_why.report import Finding, Proof
 _RANK = {cause: rank for rank, cause in enumerate(ALL_CHECKS)}
 
 
-def leads_of(project: Project, nodes: list[Node], unchecked: list[str]) -> list[Lead]:
+def leads_of(project: Project, nodes: list[Node], unchecked: list[str], probing: bool = False) -> list[Lead]:
     """`unchecked` gets the nodes whose SQL a check could not follow."""
-    found: dict[tuple[str, str, str], Lead] = {}
+    found: list[Lead] = []
+    alike: dict[tuple[str, str], list[Lead]] = {}
     for node in nodes:
         for cause, check in ALL_CHECKS.items():
             try:
                 for lead in check(project, node):
                     lead.cause = cause
-                    found.setdefault((lead.node.unique_id, cause, lead.proof or lead.summary), lead)
+                    earlier = alike.setdefault((lead.node.unique_id, cause), [])
+                    if any(map(lead.repeats, earlier)):
+                        continue
+                    if probing or lead.standing != "possible":
+                        lead.work_out()
+                    earlier.append(lead)
+                    found.append(lead)
             except Exception:  # sqlglot's trees have endless shapes, and one odd model must not cost the whole audit
                 unchecked.append(node.unique_id)
-    return list(found.values())
+    return found
 
 
 def reason_to_ignore(lead: Lead) -> str | None:

@@ -40,22 +40,22 @@ def guards(project: Project, node: Node) -> list[Spot]:
 def incremental_query(project: Project, node: Node) -> Model | None:
     """The query of an incremental run. A first run or a full refresh compiles without the filter."""
     model = project.model(node)
-    if model and not own_tables(project, model) and guards(project, node):
+    if model and not own_tables(model) and guards(project, node):
         return project.sql.sketch(node) or model
     return model
 
 
-def own_tables(project: Project, model: Model) -> list[exp.Table]:
+def own_tables(model: Model) -> list[exp.Table]:
     """Where a query reads its own relation."""
     node = model.node
-    tables = (table for table in model.query.find_all(exp.Table) if table.name.lower() == node.table.lower())
+    tables = (table for table in model.find_all(exp.Table) if table.name.lower() == node.table.lower())
     return [table for table in tables if table.db and table.db.lower() == (node.schema or "").lower()]
 
 
-def watermark(project: Project, model: Model) -> Watermark | None:
-    selects = [table.parent_select for table in own_tables(project, model)]
+def watermark(model: Model) -> Watermark | None:
+    selects = [table.parent_select for table in own_tables(model)]
     maxima = [found for select in selects if select for found in select.find_all(exp.Max)]
-    for comparison in model.query.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE) if maxima else ():
+    for comparison in model.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE) if maxima else ():
         forward = isinstance(comparison, exp.GT | exp.GTE)
         rows, bound = (comparison.left, comparison.right) if forward else (comparison.right, comparison.left)
         column = rows.find(exp.Column)
@@ -69,10 +69,16 @@ def watermark(project: Project, model: Model) -> Watermark | None:
 
 def fixed_window(model: Model) -> exp.Expr | None:
     """A filter on the clock or on a date that is passed in, such as the last three days."""
-    for comparison in model.query.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.EQ, exp.In):
+    for comparison in model.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.EQ, exp.In):
         if comparison.find_ancestor(exp.Where) and (is_clocked(comparison) or _has_date(comparison)):
             return comparison
     return None
+
+
+def own_spot(model: Model, part: exp.Expr) -> Spot | None:
+    """What a shared macro prints is reported at the model's call of it."""
+    spot = model.spot(part)
+    return (spot.called_from or spot) if spot else None
 
 
 def is_clocked(expression: exp.Expr) -> bool:
@@ -80,6 +86,10 @@ def is_clocked(expression: exp.Expr) -> bool:
     return expression.find(*_NOW) is not None or any(
         name.startswith(("now", "today", "current_", "getdate", "sysdate")) for name in calls
     )
+
+
+def is_cast_to_date(part: exp.Expr) -> bool:
+    return isinstance(part, exp.Cast) and part.to.this == exp.DType.DATE
 
 
 def _has_date(expression: exp.Expr) -> bool:

@@ -104,7 +104,7 @@ class Joined:
 
 
 def joined_selects(project: Project, model: Model) -> list[Joined]:
-    scopes = (scope for scope in model.scope.traverse() if has_plain_joins(scope))
+    scopes = filter(has_plain_joins, model.scope.traverse() if model.find_all(exp.Join) else ())
     return [Joined(project, model, s) for s in scopes if project.sql.owner(model, s.expression) is model.node]
 
 

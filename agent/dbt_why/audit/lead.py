@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Generic, Literal, TypeVar, cast
 
 from dbt_why.artifacts.manifest import Node
 from dbt_why.code.source import Spot
@@ -10,20 +10,45 @@ from dbt_why.probes.session import Probe, number
 
 Standing = Literal["certain", "likely", "possible", "cleared"]
 
+T = TypeVar("T")
+
+
+class _Deferred(Generic[T]):
+    """A field that takes a value, or a function that is called when the value is first read."""
+
+    def __init__(self, default: T) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, lead: "Lead", value: T | Callable[[], T]) -> None:
+        vars(lead)[self._name] = value
+
+    def __get__(self, lead: "Lead | None", owner: type) -> T:
+        if lead is None:
+            return self._default  # dataclass asks the class for it
+        if callable(value := vars(lead)[self._name]):
+            value = vars(lead)[self._name] = value()
+        return cast("T", value)
+
 
 @dataclass(eq=False)
 class Lead:
-    """A finding if it is certain or likely. What is merely possible is no finding until a probe confirms it."""
+    """A finding if it is certain or likely. What is merely possible is no finding until a probe confirms it.
+
+    Most leads are suspicions that are only counted, so a check defers a spot, proof or test that takes work.
+    """
 
     node: Node
     standing: Standing
     summary: str
-    spot: Spot | None
-    proof: str | None
+    spot: _Deferred[Spot | None] = _Deferred(None)
+    proof: _Deferred[str | None] = _Deferred(None)
     """A query that returns one count, named `probed`."""
-    counts: str
+    counts: str = ""
     """What the count is of."""
-    test: str
+    test: _Deferred[str] = _Deferred("")
     fix: str = ""
     """Empty for the playbook's."""
     decisive: bool = True
@@ -32,6 +57,13 @@ class Lead:
     """In place of running the proof alone."""
     cause: str = ""
     count: int | None = None
+
+    def work_out(self) -> None:
+        """Do the deferred work now, where a failure can be put down to this node."""
+        _ = self.spot, self.proof, self.test
+
+    def repeats(self, other: "Lead") -> bool:
+        return (self.proof or self.summary) == (other.proof or other.summary)
 
     def probe(self) -> Probe:
         if self.investigate:

@@ -1,6 +1,7 @@
 """Whether a column can be null, from its tests and from how it is computed."""
 
 import re
+from functools import cache
 from typing import Literal
 
 from sqlglot import exp
@@ -21,16 +22,78 @@ _SAID_NULL = re.compile(r"(?<!not )(?<!never )\b(?:null|nullable|optional)\b", r
 _MAX_DEPTH = 12
 
 
-def risk(project: Project, node: Node, name: str, depth: int = 0) -> Risk:
-    if _is_guarded(project, node, name):
-        return "none"
-    if _SAID_NULL.search(project.description(node, name)):
-        return "built"
-    model = project.model(node)
-    if seed := project.sql.seed(node.unique_id) if node.resource_type == "seed" else None:
-        place = seed.columns.index(name) if name in seed.columns else None
-        return "none" if place is not None and all(row[place:][:1] != [""] for _, row in seed.rows) else "unknown"
-    return _of_output(project, model, model.scope, name, depth) if model else "unknown"
+def risk(project: Project, node: Node, name: str) -> Risk:
+    return _Search(project).of_node(node, name, 0)
+
+
+class _Search:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        # Formulas that each read a column several times would otherwise multiply the paths to it.
+        self._output = cache(self._of_output)
+
+    def of_node(self, node: Node, name: str, depth: int) -> Risk:
+        if _is_guarded(self.project, node, name):
+            return "none"
+        if _SAID_NULL.search(self.project.description(node, name)):
+            return "built"
+        model = self.project.model(node)
+        if seed := self.project.sql.seed(node.unique_id) if node.resource_type == "seed" else None:
+            place = seed.columns.index(name) if name in seed.columns else None
+            return "none" if place is not None and all(row[place:][:1] != [""] for _, row in seed.rows) else "unknown"
+        return self._output(model, model.scope, name, depth) if model else "unknown"
+
+    def _of_output(self, model: Model, scope: Scope, name: str, depth: int) -> Risk:
+        select = scope.expression
+        if depth > _MAX_DEPTH or not isinstance(select, exp.Select):
+            return "unknown"
+        item = next((i for i in select.expressions if not i.is_star and i.alias_or_name.lower() == name), None)
+        passed = self.project.grain.passed_on(model, scope, name)
+        expression = item.unalias() if item else exp.column(passed[1], passed[0]) if passed else None
+        return self._of_expression(model, scope, expression, depth) if expression else "unknown"
+
+    def _of_expression(self, model: Model, scope: Scope, expression: exp.Expr, depth: int) -> Risk:
+        if isinstance(expression, exp.Column):
+            return self._of_column(model, scope, expression, depth)
+        if isinstance(expression, (*_NEVER_NULL, exp.DataType, exp.Var)) or (
+            isinstance(expression, exp.Window) and isinstance(expression.this, _NEVER_NULL)
+        ):
+            return "none"
+        if isinstance(expression, exp.Null | exp.Nullif | exp.TryCast) or (
+            isinstance(expression, exp.Case) and not expression.args.get("default")
+        ):
+            return "built"
+        parts = [self._of_expression(model, scope, part, depth) for part in expression.iter_expressions()]
+        if isinstance(expression, exp.Coalesce):
+            return _ORDER[min(map(_ORDER.index, parts))]
+        if isinstance(expression, exp.Concat | exp.ConcatWs) and expression.args.get("coalesce"):
+            return "none"  # this dialect's concat skips nulls
+        worst = _ORDER[max(map(_ORDER.index, parts), default=0)]
+        return "built" if worst == "unknown" and isinstance(expression, exp.DPipe | exp.Concat) else worst
+
+    def _of_column(self, model: Model, scope: Scope, column: exp.Column, depth: int) -> Risk:
+        reference, select = self.project.grain.reference(model, scope, column), scope.expression
+        if not reference:
+            return "unknown"
+        joins = select.args.get("joins") or []
+        clauses = [(where := select.args.get("where")) and where.this, *(j.args.get("on") for j in joins if not j.side)]
+        for condition in (part for clause in clauses if clause for part in conjuncts(clause)):
+            asks_for_null = isinstance(condition, exp.Or) or (
+                isinstance(condition, exp.Is) and not condition.args.get("negate")
+            )
+            operands = (condition.this if isinstance(condition, exp.Not) else condition).iter_expressions()
+            if not asks_for_null and any(self.project.grain.reference(model, scope, o) == reference for o in operands):
+                return "none"
+        if any(
+            join.side == "FULL" or (join.side == "LEFT" and join.alias_or_name.lower() == reference[0])
+            for join in joins
+        ):
+            return "built"
+        source = inputs(scope)[reference[0]]
+        if not isinstance(source, exp.Table):
+            return self._output(model, source, reference[1], depth + 1)
+        parent = self.project.sql.relation(model, source)
+        return self.of_node(parent, reference[1], depth + 1) if parent and parent is not model.node else "unknown"
 
 
 def _is_guarded(project: Project, node: Node, name: str) -> bool:
@@ -39,57 +102,3 @@ def _is_guarded(project: Project, node: Node, name: str) -> bool:
         *(c for c in node.constraints or [] if name in str(c).lower()),
     ]
     return bool(project.column_tests(node, name, "not_null")) or "not_null" in str(constraints)
-
-
-def _of_output(project: Project, model: Model, scope: Scope, name: str, depth: int) -> Risk:
-    select = scope.expression
-    if depth > _MAX_DEPTH or not isinstance(select, exp.Select):
-        return "unknown"
-    item = next((i for i in select.expressions if not i.is_star and i.alias_or_name.lower() == name), None)
-    passed = project.grain.passed_on(model, scope, name)
-    expression = item.unalias() if item else exp.column(passed[1], passed[0]) if passed else None
-    return _of_expression(project, model, scope, expression, depth) if expression else "unknown"
-
-
-def _of_expression(project: Project, model: Model, scope: Scope, expression: exp.Expr, depth: int) -> Risk:
-    if isinstance(expression, exp.Column):
-        return _of_column(project, model, scope, expression, depth)
-    if isinstance(expression, (*_NEVER_NULL, exp.DataType, exp.Var)) or (
-        isinstance(expression, exp.Window) and isinstance(expression.this, _NEVER_NULL)
-    ):
-        return "none"
-    if isinstance(expression, exp.Null | exp.Nullif | exp.TryCast) or (
-        isinstance(expression, exp.Case) and not expression.args.get("default")
-    ):
-        return "built"
-    parts = [_of_expression(project, model, scope, part, depth) for part in expression.iter_expressions()]
-    if isinstance(expression, exp.Coalesce):
-        return _ORDER[min(map(_ORDER.index, parts))]
-    if isinstance(expression, exp.Concat | exp.ConcatWs) and expression.args.get("coalesce"):
-        return "none"  # this dialect's concat skips nulls
-    worst = _ORDER[max(map(_ORDER.index, parts), default=0)]
-    return "built" if worst == "unknown" and isinstance(expression, exp.DPipe | exp.Concat) else worst
-
-
-def _of_column(project: Project, model: Model, scope: Scope, column: exp.Column, depth: int) -> Risk:
-    reference, select = project.grain.reference(model, scope, column), scope.expression
-    if not reference:
-        return "unknown"
-    joins = select.args.get("joins") or []
-    clauses = [(where := select.args.get("where")) and where.this, *(j.args.get("on") for j in joins if not j.side)]
-    for condition in (part for clause in clauses if clause for part in conjuncts(clause)):
-        asks_for_null = isinstance(condition, exp.Or) or (
-            isinstance(condition, exp.Is) and not condition.args.get("negate")
-        )
-        operands = (condition.this if isinstance(condition, exp.Not) else condition).iter_expressions()
-        if not asks_for_null and any(project.grain.reference(model, scope, o) == reference for o in operands):
-            return "none"
-    if any(
-        join.side == "FULL" or (join.side == "LEFT" and join.alias_or_name.lower() == reference[0]) for join in joins
-    ):
-        return "built"
-    source = inputs(scope)[reference[0]]
-    if not isinstance(source, exp.Table):
-        return _of_output(project, model, source, reference[1], depth + 1)
-    parent = project.sql.relation(model, source)
-    return risk(project, parent, reference[1], depth + 1) if parent and parent is not model.node else "unknown"

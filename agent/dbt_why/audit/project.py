@@ -1,9 +1,8 @@
 """The project under audit: its nodes, their SQL and tests, and what the log remembers of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-
-from sqlglot import exp
+from typing import Any, TypeVar, cast
 
 from dbt_why.artifacts.manifest import Manifest, Node
 from dbt_why.artifacts.run import PASSED, Invocation, Outcome
@@ -17,7 +16,10 @@ from dbt_why.history.measures import Series
 from dbt_why.probes.writer import Writer
 from dbt_why.sql.columns import Lineage
 from dbt_why.sql.grain import Grain, Key
-from dbt_why.sql.project import Model, ProjectSql
+from dbt_why.sql.memo import Memo
+from dbt_why.sql.project import E, Model, ProjectSql
+
+T = TypeVar("T")
 
 
 class Project:
@@ -39,13 +41,32 @@ class Project:
         self.runs, self.remembered = runs, remembered
         self.texts = cache(self._texts)
         self.tests = cache(self._tests)
+        self._above = Memo[dict[str, Node]]()
+        self._answers: dict[tuple[Callable[..., Any], str], Any] = {}
 
     def model(self, node: Node) -> Model | None:
         return self.sql.model(node.unique_id) if node.resource_type in ("model", "snapshot") else None
 
-    def own_parts(self, model: Model, *kinds: type[exp.Expr]) -> Iterator[exp.Expr]:
+    def own_parts(self, model: Model, *kinds: type[E]) -> Iterator[E]:
         """Leaves out inlined ephemeral parents, which are audited as themselves."""
-        return (part for part in model.query.find_all(*kinds) if self.sql.owner(model, part) is model.node)
+        return (part for part in model.find_all(*kinds) if self.sql.owner(model, part) is model.node)
+
+    def once(self, question: "Callable[[Project, Node], T]", node: Node) -> T:
+        """For what many of a node's children ask about it."""
+        if (key := (question, node.unique_id)) not in self._answers:
+            self._answers[key] = question(self, node)
+        return cast("T", self._answers[key])
+
+    def at_or_above(self, node: Node, wanted: "Callable[[Project, Node], bool]") -> dict[str, Node]:
+        """The wanted ones among a node and its ancestors, built from its parents' so that long chains stay cheap."""
+
+        def collect() -> dict[str, Node]:
+            found = {node.unique_id: node} if wanted(self, node) else {}
+            for parent in self.manifest.nodes(node.parents):
+                found |= self.at_or_above(parent, wanted)
+            return found
+
+        return self._above.get((wanted, node.unique_id), collect, {})
 
     def history(self, node: Node) -> list[tuple[Invocation, Outcome]]:
         """The node's successful runs against the latest target, newest first."""
@@ -103,6 +124,11 @@ class Project:
         return found
 
     @cached_property
+    def latest(self) -> dict[str | None, Outcome]:
+        """Each node's last outcome, in any target and whether or not it passed."""
+        return {outcome.id: outcome for run in reversed(self.runs) for outcome in reversed(run.outcomes)}
+
+    @cached_property
     def _history(self) -> dict[str, list[tuple[Invocation, Outcome]]]:
         found: dict[str, list[tuple[Invocation, Outcome]]] = {}
         for run in self.runs:
@@ -119,7 +145,9 @@ class Project:
 
     def _tests(self, unique_id: str) -> list[Node]:
         tests = self.manifest.nodes(child for child in self.manifest.children(unique_id) if child.startswith("test."))
-        return [test for test in tests if (test.attached_node or test.parents[-1]) == unique_id]
+        return [
+            test for test in tests if unique_id in ([test.attached_node] if test.attached_node else test.parents[-1:])
+        ]
 
 
 def tested_column(test: Node) -> str:

@@ -1,39 +1,58 @@
 """The part of dbt's selector syntax that an audit needs."""
 
 import re
+import sys
+from collections.abc import Callable
 from fnmatch import fnmatch
 
 from dbt_why.artifacts.manifest import Manifest, Node
 from dbt_why.errors import UnusableInput
 
-_TERM = re.compile(r"(\+?)(?:([a-z_.]+):)?([^+@]+)(\+?)")
+_TERM = re.compile(r"(?P<above>\d{0,9}\+)?(?:(?P<method>[a-z_.]+):)?(?P<value>[^+@]+)(?P<below>\+\d{0,9})?", re.ASCII)
 
 
 def selected(manifest: Manifest, nodes: list[Node], select: list[str], exclude: list[str]) -> list[Node]:
-    for word in (word for term in select for word in term.split()):
-        if not _union(manifest, nodes, [word]):
-            raise UnusableInput(f"--select {word} matches no node; check the name, or run dbt parse")
-    wanted = _union(manifest, nodes, select) if select else {node.unique_id for node in nodes}
-    wanted -= _union(manifest, nodes, exclude)
-    if select and not any(node.unique_id in wanted for node in nodes):
-        raise UnusableInput(f"--select {' '.join(select)} matches no node; check the name, or run dbt parse")
-    return [node for node in nodes if node.unique_id in wanted]
+    wanted = set() if select else {node.unique_id for node in nodes}
+    for word in " ".join(select).split():
+        if not (ids := _word(manifest, nodes, word)):
+            raise _no_match(word)
+        wanted |= ids
+    for word in " ".join(exclude).split():
+        wanted -= _word(manifest, nodes, word)
+    found = [node for node in nodes if node.unique_id in wanted]
+    if select and not found:
+        raise _no_match(" ".join(select))
+    return found
 
 
-def _union(manifest: Manifest, nodes: list[Node], terms: list[str]) -> set[str]:
-    words = (word for term in terms for word in term.split())
-    return {i for word in words for i in set.intersection(*(_term(manifest, nodes, part) for part in word.split(",")))}
+def _no_match(selector: str) -> UnusableInput:
+    return UnusableInput(f"--select {selector} matches no node; check the name, or run dbt parse")
+
+
+def _word(manifest: Manifest, nodes: list[Node], word: str) -> set[str]:
+    return set.intersection(*(_term(manifest, nodes, part) for part in word.split(",")))
 
 
 def _term(manifest: Manifest, nodes: list[Node], text: str) -> set[str]:
     match = _TERM.fullmatch(text)
-    if not match or match[2] not in (None, "tag", "path", "source", "config.materialized"):
+    if not match or match["method"] not in (None, "tag", "path", "source", "config.materialized"):
         raise UnusableInput(
             f"cannot select by {text}; use a name, a folder, tag:, path:, source: or config.materialized:, with +"
         )
-    above, method, value, below = match.groups()
-    ids = [node.unique_id for node in nodes if any(fnmatch(name, value.rstrip("/")) for name in _names(node, method))]
-    return {*ids, *(manifest.ancestors(*ids) if above else ()), *(manifest.descendants(*ids) if below else ())}
+    pattern, method = match["value"].rstrip("/"), match["method"]
+    ids = {node.unique_id for node in nodes if any(fnmatch(name, pattern) for name in _names(node, method))}
+    return _widened(ids, match["above"], manifest.parents) | _widened(ids, match["below"], manifest.children)
+
+
+def _widened(ids: set[str], operator: str | None, step: Callable[[str], list[str]]) -> set[str]:
+    """A bare `+` goes to the end of the graph, and one with a number goes that many edges."""
+    edges = 0 if operator is None else int(operator.strip("+") or sys.maxsize)
+    found, frontier = set(ids), ids
+    while frontier and edges:
+        frontier = {neighbour for unique_id in frontier for neighbour in step(unique_id)} - found
+        found |= frontier
+        edges -= 1
+    return found
 
 
 def _names(node: Node, method: str | None) -> list[str]:
@@ -42,7 +61,7 @@ def _names(node: Node, method: str | None) -> list[str]:
     if method == "source":
         return [node.source_name, f"{node.source_name}.{node.name}"] if node.source_name else []
     if method == "tag":
-        return [str(tag) for tag in node.tags or []]
+        return [str(tag) for tag in node.tags] if isinstance(node.tags, list) else []
     if method == "config.materialized":
         return [node.materialized or ""]
     return paths if method else [node.name, node.unique_id, node.unique_id.partition(".")[2], *paths, *parts[1:]]

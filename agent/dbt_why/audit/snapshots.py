@@ -1,6 +1,7 @@
 """A snapshot's settings, in the terms that its checks need."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from dbt_why.artifacts.manifest import Node
 from dbt_why.audit.project import Project
@@ -19,7 +20,7 @@ class Snapshot:
     def relation(self) -> str:
         return self.project.write.relation(self.node)
 
-    @property
+    @cached_property
     def query(self) -> str:
         return f"({self.project.write.sql(self.model.query)})"
 

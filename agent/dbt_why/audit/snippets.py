@@ -30,7 +30,7 @@ def failing_above_zero(project: Project, node: Node, name: str, proof: str | Non
 
 def singular(project: Project, node: Node, name: str, sql: str) -> str:
     """Relations become refs, so that the test runs in any target and after the nodes that it reads."""
-    for other in sorted((node, *project.codebase.parents(node.unique_id)), key=lambda n: -len(n.relation_name or "")):
+    for other in sorted((node, *project.sql.parents(node.unique_id)), key=lambda n: -len(n.relation_name or "")):
         if other.relation_name:
             sql = sql.replace(project.write.relation(other), ref(other))
     return f"-- tests/{node.name}_{name}.sql\n{sql}"

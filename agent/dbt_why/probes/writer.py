@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache, cached_property
 
 import sqlglot
 from sqlglot import exp
@@ -19,6 +20,8 @@ _NUMBERED_ROWS |= dict.fromkeys(("tsql", "fabric"), "order by (select null)")
 class Writer:
     def __init__(self, adapter: str | None) -> None:
         self.adapter, self.dialect = adapter, dialect_of(adapter)
+        self.column = cache(self._column)
+        self._relations: dict[str, str] = {}
 
     def sql(self, tree: exp.Expr) -> str:
         return tree.sql(self.dialect, comments=False)
@@ -31,7 +34,7 @@ class Writer:
         """A name as the warehouse itself reported it."""
         return self.sql(exp.to_identifier(name, quoted=True))
 
-    def column(self, name: str, table: str = "") -> str:
+    def _column(self, name: str, table: str = "") -> str:
         """A name as users write it, in the case that the warehouse folds it to. A key may also be an expression."""
         trees = [] if re.fullmatch(r"\w+", name) else parse(f"select {name}", self.adapter)
         if len(trees) == 1 and isinstance(trees[0], exp.Select) and len(trees[0].expressions) == 1:
@@ -52,6 +55,11 @@ class Writer:
         return self.sql(exp.Literal.string(value))
 
     def relation(self, node: Node) -> str:
+        if node.unique_id not in self._relations:
+            self._relations[node.unique_id] = self._relation(node)
+        return self._relations[node.unique_id]
+
+    def _relation(self, node: Node) -> str:
         """dbt's own spelling follows the project's quoting, so it is kept where it is a plain name."""
         try:
             table = sqlglot.parse_one(node.relation_name or "", self.dialect, into=exp.Table)
@@ -91,8 +99,11 @@ class Writer:
                 "information_schema.columns" if shared else f"{self.column(database)}.information_schema.columns"
             )
             where += [f"lower(table_catalog) = {self.text(database.lower())}"] * (self.dialect == "duckdb")
-        value = self.portable("cast(ordinal_position as varchar) || ':' || cast(column_name as varchar)")
-        return f"select {value} as probed from {catalogue} where {' and '.join(where)}"
+        return f"select {self._position_and_name} as probed from {catalogue} where {' and '.join(where)}"
+
+    @cached_property
+    def _position_and_name(self) -> str:
+        return self.portable("cast(ordinal_position as varchar) || ':' || cast(column_name as varchar)")
 
     def over_inputs(self, select: exp.Expr, items: str, where: str = "") -> str:
         """Other items and another filter over a select's own tables and joins."""

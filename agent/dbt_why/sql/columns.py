@@ -1,5 +1,6 @@
 """Follow a column upstream, through CTEs, `select *` and other models."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from sqlglot.optimizer.scope import Scope
 
 from dbt_why.artifacts.manifest import Node
 from dbt_why.code.sketch import UNKNOWN
+from dbt_why.sql.memo import Memo
 from dbt_why.sql.project import Model, ProjectSql
 
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to", "dbt_is_deleted")
@@ -35,33 +37,23 @@ class Columns:
     """What else could add columns that cannot be seen from here: the ids of sources, or names of other tables."""
 
     def __or__(self, other: "Columns") -> "Columns":
-        return Columns({**other.named, **self.named}, [*self.open_at, *other.open_at])
+        return Columns({**other.named, **self.named}, list(dict.fromkeys([*self.open_at, *other.open_at])))
 
 
 class Lineage:
     def __init__(self, sql: ProjectSql) -> None:
         self.sql = sql
-        self._known: dict[str | Scope, Columns] = {}
+        self._known = Memo[Columns]()
+        self._read: dict[tuple[Model, int], list[Column]] = {}
 
     def of_node(self, node: Node) -> Columns:
-        if node.unique_id not in self._known:
-            self._known[node.unique_id] = Columns({}, [node.unique_id])  # stands while a cycle is followed
-            if node.resource_type == "seed" and (seed := self.sql.seed(node.unique_id)):
-                self._known[node.unique_id] = Columns({name: Column(name, node) for name in seed.columns}, [])
-            elif model := self.sql.model(node.unique_id):
-                added = _SNAPSHOT_COLUMNS if node.resource_type == "snapshot" else ()
-                own = Columns({name: Column(name, node) for name in added}, [])
-                self._known[node.unique_id] = self.of_input(model, model.scope) | own
-        return self._known[node.unique_id]
+        return self._known.get(node.unique_id, lambda: self._of_node(node), Columns({}, [node.unique_id]))
 
     def of_input(self, model: Model, source: Input) -> Columns:
         if isinstance(source, exp.Table):
             node = self.sql.relation(model, source)
             return self.of_node(node) if node and node is not model.node else Columns({}, [source.name])
-        if source not in self._known:
-            self._known[source] = Columns({}, [UNKNOWN])
-            self._known[source] = self._of_scope(model, source)
-        return self._known[source]
+        return self._known.get(source, lambda: self._of_scope(model, source), Columns({}, [UNKNOWN]))
 
     def visible(self, model: Model, column: exp.Column) -> Columns:
         """All that a reference could mean."""
@@ -74,24 +66,46 @@ class Lineage:
             scope = scope.parent if scope.is_subquery and wanted not in sources else None
         return found
 
+    def resolve(self, model: Model, reference: exp.Column) -> Column | None:
+        return self.visible(model, reference).named.get(reference.name.lower())
+
+    def behind(self, model: Model, reference: exp.Column) -> list[Column]:
+        """The column that a reference means, and all that it is computed from."""
+        found = self.resolve(model, reference)
+        return list(self.upstream(found)) if found else []
+
     def upstream(self, column: Column) -> Iterator[Column]:
         """The column, then each column that it is computed from, nearest first."""
-        queue, seen = [column], set[tuple[str, str, int]]()
+        queue, seen = deque([column]), set[tuple[str, str, int]]()
         while queue and len(seen) < _MAX_STEPS:
-            current = queue.pop(0)
+            current = queue.popleft()
             if (key := (current.node.unique_id, current.name, id(current.expression))) in seen:
                 continue
             seen.add(key)
             yield current
             if current.model and current.expression:
-                for reference in current.expression.find_all(exp.Column):
-                    queue += filter(None, [self.visible(current.model, reference).named.get(reference.name.lower())])
+                queue += self._read_by(current.model, current.expression)
+
+    def _read_by(self, model: Model, expression: exp.Expr) -> list[Column]:
+        if (key := (model, id(expression))) not in self._read:
+            found = (self.resolve(model, reference) for reference in expression.find_all(exp.Column))
+            self._read[key] = list(filter(None, found))
+        return self._read[key]
+
+    def _of_node(self, node: Node) -> Columns:
+        if node.resource_type == "seed" and (seed := self.sql.seed(node.unique_id)):
+            return Columns({name: Column(name, node) for name in seed.columns}, [])
+        if not (model := self.sql.model(node.unique_id)):
+            return Columns({}, [node.unique_id])
+        added = _SNAPSHOT_COLUMNS if node.resource_type == "snapshot" else ()
+        return self.of_input(model, model.scope) | Columns({name: Column(name, node) for name in added}, [])
 
     def _of_scope(self, model: Model, scope: Scope) -> Columns:
         query = scope.expression
         if scope.set_operation_scopes:
             return self.of_input(model, scope.set_operation_scopes[0])
-        if not isinstance(query, exp.Select) or scope.outer_columns or query.find(exp.Pivot):
+        pivots = model.find_all(exp.Pivot) and query.find(exp.Pivot)
+        if not isinstance(query, exp.Select) or scope.outer_columns or pivots:
             return Columns({}, [UNKNOWN])
         owner, found = self.sql.owner(model, query), Columns({}, [])
         for item in query.expressions:
@@ -122,12 +136,12 @@ class Lineage:
 
 def inputs(scope: Scope) -> dict[str, Input]:
     """What a select reads, by its alias in lower case, in the order written."""
-    ctes = {name.lower(): source for name, source in scope.cte_sources.items()}
     found: dict[str, Input] = {}
     for name, node in scope.references:
         source = scope.sources.get(name, node)
         # Scopes match CTE names by case, which warehouses do not.
         if isinstance(source, exp.Table) and not source.db:
+            ctes = {alias.lower(): cte for alias, cte in scope.cte_sources.items()}
             source = ctes.get(source.name.lower(), source)
         if isinstance(source, exp.Table | Scope):
             found[name.lower()] = source

@@ -8,6 +8,7 @@ from sqlglot.optimizer.scope import Scope
 
 from dbt_why.artifacts.manifest import Node
 from dbt_why.sql.columns import Input, Lineage, inputs
+from dbt_why.sql.memo import Memo
 from dbt_why.sql.project import Model
 
 Key = frozenset[str]
@@ -36,18 +37,25 @@ class Link:
 class Grain:
     def __init__(self, lineage: Lineage) -> None:
         self.lineage, self._sql = lineage, lineage.sql
-        self._known: dict[str | Scope, list[Key]] = {}
+        self._known = Memo[list[Key]]()
+        self._declared: dict[str, list[Key]] = {}
 
     def of_node(self, node: Node) -> list[Key]:
-        if node.unique_id not in self._known:
-            self._known[node.unique_id] = declared = list(self.declared(node))
-            if node.resource_type == "model" and (model := self._sql.model(node.unique_id)):
-                # What one run of an incremental model selects says nothing of the rows that earlier runs left.
-                inferred = [] if node.materialized == "incremental" else self.of_input(model, model.scope)
-                self._known[node.unique_id] = list(dict.fromkeys([*declared, *inferred]))
-        return self._known[node.unique_id]
+        return self._known.get(node.unique_id, lambda: self._of_node(node), self.declared(node))
 
-    def declared(self, node: Node) -> Iterator[Key]:
+    def declared(self, node: Node) -> list[Key]:
+        if node.unique_id not in self._declared:
+            self._declared[node.unique_id] = list(self._declarations(node))
+        return self._declared[node.unique_id]
+
+    def _of_node(self, node: Node) -> list[Key]:
+        if node.resource_type != "model" or not (model := self._sql.model(node.unique_id)):
+            return self.declared(node)
+        # What one run of an incremental model selects says nothing of the rows that earlier runs left.
+        inferred = [] if node.materialized == "incremental" else self.of_input(model, model.scope)
+        return list(dict.fromkeys([*self.declared(node), *inferred]))
+
+    def _declarations(self, node: Node) -> Iterator[Key]:
         manifest = self._sql.codebase.manifest
         children = manifest.children(node.unique_id) if manifest else []
         for test in manifest.nodes(c for c in children if c.startswith("test.")) if manifest else []:
@@ -63,10 +71,7 @@ class Grain:
         if isinstance(source, exp.Table):
             node = self._sql.relation(model, source)
             return self.of_node(node) if node and node is not model.node else []
-        if source not in self._known:
-            self._known[source] = []
-            self._known[source] = list(dict.fromkeys(self._of_scope(model, source)))[:_MAX_KEYS]
-        return self._known[source]
+        return self._known.get(source, lambda: list(dict.fromkeys(self._of_scope(model, source)))[:_MAX_KEYS], [])
 
     def is_unique(self, model: Model, source: Input, columns: Key) -> bool:
         if any(key <= columns for key in self.of_input(model, source)):
@@ -176,7 +181,8 @@ class Grain:
             yield from _named(select, plain if group.args.get("all") else group.expressions)
             return
         limit = select.args.get("limit")
-        if any(_aggregates(item) for item in select.expressions) or (limit and limit.text("expression") == "1"):
+        aggregates = model.find_all(exp.AggFunc) and any(map(_aggregates, select.expressions))
+        if aggregates or (limit and limit.text("expression") == "1"):
             yield frozenset()
         yield from self._ranked(model, scope, select)
         for alias, source in inputs(scope).items():
@@ -193,7 +199,7 @@ class Grain:
             ranking: exp.Expr | None = condition.left
             if isinstance(ranking, exp.Column):
                 own = next((i for i in select.expressions if i.alias.lower() == ranking.name.lower()), None)
-                found = self.lineage.visible(model, ranking).named.get(ranking.name.lower())
+                found = self.lineage.resolve(model, ranking)
                 ranking = own or (found.expression if found else None)
             window = ranking.unalias() if ranking else None
             if isinstance(window, exp.Window) and isinstance(window.this, exp.RowNumber):

@@ -1,7 +1,7 @@
 """Parse SQL in the adapter's dialect, and find where a tree's nodes stand in the text."""
 
 import logging
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import sqlglot
 from sqlglot import exp
@@ -13,6 +13,7 @@ _MAX_CHARS = 1_000_000
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 
+@cache
 def dialect_of(adapter: str | None) -> str:
     name = _DIALECTS.get(adapter or "", adapter or "")
     return name if name in {dialect.value for dialect in sqlglot.Dialects} else ""

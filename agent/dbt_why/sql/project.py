@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from typing import TypeVar, cast
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -17,6 +18,8 @@ from dbt_why.code.sketch import Sketcher
 from dbt_why.code.source import Source, Spot
 from dbt_why.sql.parse import parse, query_of, start
 
+E = TypeVar("E", bound=exp.Expr)
+
 
 @dataclass(eq=False)
 class Model:
@@ -26,6 +29,17 @@ class Model:
     origin: Origin
     query: exp.Query
     scope: Scope
+
+    def find_all(self, *kinds: type[E]) -> list[E]:
+        """As `query.find_all`, without a walk of the tree for each question."""
+        parts, present = self._parts
+        wanted = {kind for kind in present if issubclass(kind, kinds)}
+        return cast("list[E]", [part for part in parts if type(part) in wanted] if wanted else [])
+
+    @cached_property
+    def _parts(self) -> tuple[list[exp.Expr], set[type[exp.Expr]]]:
+        parts = list(self.query.bfs())
+        return parts, set(map(type, parts))
 
     def spot(self, part: exp.Expr) -> Spot | None:
         offset = start(part)
@@ -60,7 +74,7 @@ class ProjectSql:
         self.codebase, self._compiled_files = codebase, compiled_files
         self.model = cache(self._model)
         self.seed = cache(self._seed)
-        self._parents = cache(codebase.parents)
+        self.parents = cache(codebase.parents)
 
     def from_statement(self, node: Node, origin: Origin) -> Model | None:
         for statement in parse(origin.sql, self.codebase.adapter):
@@ -78,7 +92,7 @@ class ProjectSql:
     def relation(self, model: Model, table: exp.Table) -> Node | None:
         """Among the node's parents, or itself. Schemas differ between targets, so they only break a tie."""
         name = table.name.lower().removeprefix(EPHEMERAL_PREFIX)
-        named = [node for node in (*self._parents(model.node.unique_id), model.node) if node.table.lower() == name]
+        named = [node for node in (*self.parents(model.node.unique_id), model.node) if node.table.lower() == name]
         return next(
             (node for node in named if (node.schema or "").lower() == table.db.lower()), named[0] if named else None
         )
@@ -120,7 +134,7 @@ class ProjectSql:
         return sketcher.sketches(source)
 
     def _name(self, node: Node, names: list[str]) -> str:
-        for parent in self._parents(node.unique_id):
+        for parent in self.parents(node.unique_id):
             if names[-1:] == [parent.name] and parent.source_name in (None, names[0]):
                 return _quoted(parent)
         return names[-1] if names else "unknown"

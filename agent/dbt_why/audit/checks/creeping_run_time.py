@@ -45,10 +45,8 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
                 f"{node.name}'s run time grew from {_duration(first)} to {_duration(last)} "
                 f"over {len(times)} runs{in_job(series)}{ending}",
                 project.start(node),
-                None,
-                "",
-                "",
-                "cut the work that grows, with an incremental model or an earlier filter, before it meets a time limit",
+                fix="cut the work that grows, with an incremental model or an earlier filter, "
+                "before it meets a time limit",
             )
             return
 

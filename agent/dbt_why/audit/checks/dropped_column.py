@@ -32,14 +32,16 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
         return
     written = _written_columns(project, node)
     missing = [name for name in selected.named if written and name not in written]
-    passes_all = [] if _excludes(project, node) else [n for n in map(project.codebase.node, selected.open_at) if n]
+    passes_all = [n for n in map(project.codebase.node, selected.open_at) if n]
+    if passes_all and project.at_or_above(node, _excludes):
+        passes_all = []
     lead = Lead(
         node,
         "likely" if passes_all and _PROMISES_ALL.search(node.description or "") else "possible",
         f"{node.name} selects * under on_schema_change ignore, "
         "so a column that its source gains never reaches its table",
-        project.setting_spot(node, "on_schema_change", "materialized"),
-        project.write.columns_of(node),
+        partial(project.setting_spot, node, "on_schema_change", "materialized"),
+        partial(project.write.columns_of, node),
         "columns that the table lacks",
         f"# in the YAML of {node.name}: stop the run when the columns change\nconfig:\n  on_schema_change: fail",
         investigate=partial(_compare, project, list(selected.named), passes_all),
@@ -68,8 +70,8 @@ def _describe(project: Project, lead: Lead, missing: list[str]) -> None:
 def _written_columns(project: Project, node: Node) -> set[str]:
     """dbt's insert or merge names the columns that the table has. It counts only if the same code ran."""
     for _, outcome in project.history(node)[:1]:
-        texts = [" ".join(query.sql.split()) for query in outcome.queries]
-        if not any(" ".join(node.compiled.split()) in text for text in texts if node.compiled):
+        code = " ".join(node.compiled.split())
+        if not code or not any(code in " ".join(query.sql.split()) for query in outcome.queries):
             break
         statements = (
             tree
@@ -86,8 +88,8 @@ def _written_columns(project: Project, node: Node) -> set[str]:
 
 def _excludes(project: Project, node: Node) -> bool:
     """After `* except`, a source's columns no longer say what the model selects."""
-    models = (project.model(n) for n in (node, *project.manifest.nodes(project.manifest.ancestors(node.unique_id))))
-    return any(s.args.get("except_") or s.args.get("rename") for m in models if m for s in m.query.find_all(exp.Star))
+    model = project.model(node)
+    return any(s.args.get("except_") or s.args.get("rename") for s in (model.find_all(exp.Star) if model else ()))
 
 
 def _compare(project: Project, named: list[str], passes_all: list[Node], lead: Lead) -> Probe:

@@ -33,15 +33,14 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     model = project.model(node) if node.resource_type == "model" and node.materialized != "ephemeral" else None
     if not model or not node.parents or _MAY_BE_EMPTY.search(f"{node.name} {node.description}"):
         return
-    relation = project.write.relation(node)
     lead = Lead(
         node,
         "possible",
         f"{node.name} has no rows, and tests that look for bad rows pass on none",
-        project.start(node),
-        f"select case when exists (select 1 from {relation}) then 0 else 1 end as probed",
+        partial(project.start, node),
+        lambda: f"select case when exists (select 1 from {project.write.relation(node)}) then 0 else 1 end as probed",
         "empty relations",
-        snippets.singular(
+        lambda: snippets.singular(
             project, node, "has_rows", f"select 1 as failure from {snippets.ref(node)} having count(*) = 0"
         ),
         investigate=partial(_find_the_filter, project, model),
@@ -89,9 +88,10 @@ def _is_never_true(model: Model, condition: exp.Expr) -> bool:
         return False
     if all(isinstance(value, exp.Null) for value in values):
         return True
+    if not all(value.is_string and value.name.strip() in ("", "None") for value in values):
+        return False
     spot = model.spot(condition)
-    printed = spot is not None and "{{" in spot.line_text and "''" not in spot.line_text.partition("{{")[0]
-    return printed and all(value.is_string and value.name.strip() in ("", "None") for value in values)
+    return spot is not None and "{{" in spot.line_text and "''" not in spot.line_text.partition("{{")[0]
 
 
 def _blame(project: Project, lead: Lead, model: Model, condition: exp.Expr) -> None:
@@ -107,7 +107,7 @@ def _find_the_filter(project: Project, model: Model, lead: Lead) -> Probe:
         lead.settle(0)
         return
     write = project.write
-    parents = [parent for parent in project.codebase.parents(lead.node.unique_id) if parent.materialized != "ephemeral"]
+    parents = [parent for parent in project.sql.parents(lead.node.unique_id) if parent.materialized != "ephemeral"]
     filters = _filters(project, model)[:_MAX_FILTERS]
     queries = [write.count(f"({write.sql(model.with_replaced(each, '1 = 1'))}) as fresh") for each in filters]
     sizes = [number(values) for values in (yield [*(write.count(write.relation(p)) for p in parents), *queries])]
@@ -142,10 +142,10 @@ def _lossy_joins(project: Project, model: Model) -> Iterator[Lead]:
                 model.node,
                 "possible",
                 f"most rows find no partner in the inner join to {joined.name(alias)} on {on}, and are dropped",
-                model.spot(join.this.args.get("alias") or join.this),
+                partial(model.spot, join.this.args.get("alias") or join.this),
                 proof,
                 "rows dropped",
-                snippets.failing_above_zero(project, model.node, "keeps_its_rows", proof),
+                partial(snippets.failing_above_zero, project, model.node, "keeps_its_rows", proof),
                 f"compare the values of {on} on both sides, for a changed format, case or type",
                 investigate=partial(_share_dropped, total, kept),
             )

@@ -7,7 +7,7 @@ from difflib import ndiff
 from sqlglot import exp
 
 from dbt_why.artifacts.manifest import Node
-from dbt_why.artifacts.run import PASSED
+from dbt_why.artifacts.run import PASSED, Outcome
 from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.lead import Lead, Standing
 from dbt_why.audit.project import Project
@@ -33,7 +33,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     )
     if other and other.node.compiled and node.compiled and other.node.code == node.code:
         # Whether the incremental branch was taken is a matter of the table, and not of the target.
-        same_branch = bool(incremental.own_tables(project, model)) == bool(incremental.own_tables(project, other))
+        same_branch = bool(incremental.own_tables(model)) == bool(incremental.own_tables(other))
         if same_branch and (difference := _difference(project, model, other)):
             yield _lead(
                 project,
@@ -132,20 +132,18 @@ def _old_logic(project: Project, model: Model) -> Iterator[Lead]:
     node = model.node
     if node.materialized != "incremental" or node.setting("full_refresh") or not incremental.guards(project, node):
         return
-    latest = next((o for run in project.runs for o in run.outcomes if o.id == node.unique_id), None)
+    latest = project.latest.get(node.unique_id)
     if not latest or latest.status not in PASSED:  # the new formula has written no rows
         return
     now, changed = _formulas(model.query), list[str]()
     for invocation, outcome in project.history(node):
-        statements = (tree for query in outcome.queries for tree in parse(query.sql, project.codebase.adapter))
-        selects = [found for tree in statements if isinstance(tree, exp.Create) and (found := query_of(tree))]
-        then = _formulas(selects[0]) if selects else {}
+        then = _formulas_in(project, outcome)
         changed += [name for name in now if name in then and now[name] != then[name] and name not in changed]
         if "full_refresh" in invocation.options:
             break
-    keys, write = project.keys(node), project.write
     if changed:
-        mark = incremental.watermark(project, model)
+        keys, write = project.keys(node), project.write
+        mark = incremental.watermark(model)
         fresh = write.sql(model.with_replaced(mark.comparison, "1 = 1") if mark else model.query)
         differs = " or ".join(
             f"{write.column(c, 'stored')} is distinct from {write.column(c, 'fresh')}" for c in changed
@@ -170,6 +168,13 @@ def _old_logic(project: Project, model: Model) -> Iterator[Lead]:
             snippets.failing_above_zero(project, node, "matches_its_logic", proof),
             "update the older rows, or run a full refresh, which loses rows that the sources no longer hold",
         )
+
+
+def _formulas_in(project: Project, outcome: Outcome) -> dict[str, str]:
+    creating = (query.sql for query in outcome.queries if "create" in query.sql.lower())
+    statements = (tree for sql in creating for tree in parse(sql, project.codebase.adapter))
+    select = next(filter(None, (query_of(tree) for tree in statements if isinstance(tree, exp.Create))), None)
+    return _formulas(select) if select else {}
 
 
 def _formulas(query: exp.Expr) -> dict[str, str]:

@@ -15,10 +15,9 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     model = project.model(node)
     if not model:
         return
-    ctes = {cte.alias.lower() for cte in model.query.find_all(exp.CTE)}
+    ctes = {cte.alias.lower() for cte in model.find_all(exp.CTE)}
     seen = {node.unique_id, *node.parents}
     for table in project.own_parts(model, exp.Table):
-        assert isinstance(table, exp.Table)
         named = project.relations.get(table.name.lower(), [])
         if (not table.db and table.name.lower() in ctes) or not named:
             continue

@@ -1,6 +1,7 @@
 """An incremental model selects rows that it already has, and nothing replaces them."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from sqlglot import exp
 
@@ -17,16 +18,15 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     if node.materialized != "incremental" or node.setting("full_refresh") or node.replaces_partitions:
         return
     model = incremental.incremental_query(project, node)
-    if not model or _deletes_first(node) or _leaves_out_what_it_has(project, model):
+    if not model or _deletes_first(node) or _leaves_out_what_it_has(model):
         return
-    mark, window = incremental.watermark(project, model), incremental.fixed_window(model)
+    mark, window = incremental.watermark(model), incremental.fixed_window(model)
     condition = mark.comparison if mark else window
     overlaps = (
         mark.overlaps
         if mark
         else window is not None and not isinstance(window, exp.EQ) and incremental.is_clocked(window)
     )
-    spot = model.spot(condition) if condition else project.setting_spot(node, "unique_key", "materialized")
     if not node.appends_without_key:
         yield from _keyed(project, node, model, again=overlaps or not condition)
     elif condition or incremental.guards(project, node):
@@ -38,7 +38,9 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
             node,
             "likely" if overlaps and not tested else "possible",
             f"{node.name} selects some rows on more than one run, and {why}, so they are added again",
-            (spot.called_from or spot) if spot else None,
+            partial(incremental.own_spot, model, condition)
+            if condition
+            else partial(project.setting_spot, node, "unique_key", "materialized"),
             proof,
             "duplicate rows",
             snippets.unique(project, node, keys[0])
@@ -58,7 +60,7 @@ def _keyed(project: Project, node: Node, model: Model, again: bool) -> Iterator[
             standing,
             f"{node.name}'s unique_key, {names}, can be null, and a null matches nothing, "
             "so those rows are added on every run",
-            project.setting_spot(node, "unique_key"),
+            partial(project.setting_spot, node, "unique_key"),
             write.repeats(relation, key, " or ".join(f"{write.column(column)} is null" for column in sorted(key))),
             "repeated rows with a null key",
             snippets.column_tests(node, min(key), "not_null"),
@@ -70,7 +72,7 @@ def _keyed(project: Project, node: Node, model: Model, again: bool) -> Iterator[
             node,
             "possible",
             f"one run of {node.name} selects several rows for one {names}, and unique_key does not thin them",
-            project.setting_spot(node, "unique_key"),
+            partial(project.setting_spot, node, "unique_key"),
             write.repeats(relation, key, " and ".join(f"{write.column(column)} is not null" for column in sorted(key))),
             "rows that repeat a key",
             snippets.unique(project, node, key),
@@ -90,7 +92,7 @@ def _deletes_first(node: Node) -> bool:
     )
 
 
-def _leaves_out_what_it_has(project: Project, model: Model) -> bool:
+def _leaves_out_what_it_has(model: Model) -> bool:
     """By `not in`, `not exists` or an anti-join against its own table."""
-    tables = incremental.own_tables(project, model)
+    tables = incremental.own_tables(model)
     return any(isinstance(t.parent, exp.Join) or t.find_ancestor(exp.In, exp.Exists, exp.Except) for t in tables)

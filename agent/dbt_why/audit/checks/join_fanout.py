@@ -30,7 +30,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
                 judged.add(joined.scope)
                 yield lead
     # A passing test of the model's own key shows that its rows did not multiply, unless it aggregates them.
-    tested = any(project.grain.declared(node)) and not model.query.find(exp.Group, exp.Distinct)
+    tested = any(project.grain.declared(node)) and not model.find_all(exp.Group, exp.Distinct)
     for joined in joined_selects(project, model) if not tested else ():
         base = next(iter(joined.inputs))
         if joined.scope not in judged and (lead := _kept_grain(node, joined, base)):
@@ -82,7 +82,7 @@ def _kept_grain(node: Node, joined: Joined, base: str) -> Lead | None:
         return None
     words = naming.stated_grain(node.description)
     keeps = len(words) == 1 and naming.is_id_of(f"{words[0]}_id", joined.name(base))
-    if keeps and not joined.model.query.find(exp.Group, exp.Distinct):
+    if keeps and not joined.model.find_all(exp.Group, exp.Distinct):
         return _lead(node, joined, base, f"it no longer has one row for each {words[0]}")
     return _lead(node, joined, base, "its rows repeat", lookups_only=True)
 
@@ -105,7 +105,7 @@ def _lead(node: Node, joined: Joined, base: str, effect: str, lookups_only: bool
     # A model with a tested grain of its own is right; whoever sums across it is not.
     owner = project.sql.owner(joined.model, joined.select)
     at_fault = node if owner is not node and any(project.grain.declared(owner)) else owner
-    lead = Lead(at_fault, "likely" if children else "possible", "", None, None, "repeated rows", "")
+    lead = Lead(at_fault, "likely" if children else "possible", "")
     _describe(lead, joined, base, (children or suspects)[0], effect)
     lead.investigate = partial(_add_joins_one_at_a_time, joined, base, suspects, effect)
     return lead
@@ -119,18 +119,20 @@ def _describe(lead: Lead, joined: Joined, base: str, alias: str, effect: str) ->
     lead.summary = f"the join{where} to {name} on {on} gives a row of {joined.name(base)} several partners, so {effect}"
     lead.fix = f"reduce {name} to one row for each {on} before the join, or use exists if the join only filters"
     lead.spot = (
-        joined.model.spot(join.this.args.get("alias") or join.this)
+        partial(joined.model.spot, join.this.args.get("alias") or join.this)
         if join and in_this_node
-        else joined.project.start(lead.node)
+        else partial(joined.project.start, lead.node)
     )
-    lead.proof = joined.extra_rows(base, alias)
+    lead.proof = partial(joined.extra_rows, base, alias)
     lead.counts = f"repeated rows of {joined.name(base)}"
     other, key = next(iter(joined.behind(alias)), None), joined.joined_on(alias)
     columns = joined.project.lineage.of_node(other) if other else None
     if other and columns and not joined.is_child(alias) and (key <= columns.named.keys() or columns.open_at):
         lead.test = snippets.unique(joined.project, other, key)
     else:
-        lead.test = snippets.failing_above_zero(joined.project, joined.model.node, "joins_keep_the_grain", lead.proof)
+        lead.test = lambda: snippets.failing_above_zero(
+            joined.project, joined.model.node, "joins_keep_the_grain", lead.proof
+        )
 
 
 def _add_joins_one_at_a_time(joined: Joined, base: str, suspects: list[str], effect: str, lead: Lead) -> Probe:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from dbt_why.artifacts.manifest import Node
 from dbt_why.audit import nulls, snippets
@@ -40,7 +41,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
             node,
             "likely" if is_key or required else "possible",
             f"{node.name}.{column} can be null, and its {test.test_name} test passes on nulls",
-            project.yaml_spot(node, column, test.test_name or ""),
+            partial(project.yaml_spot, node, column, test.test_name or ""),
             project.write.count(project.write.relation(node), f"{project.write.column(column)} is null"),
             f"rows with no {column}",
             snippets.column_tests(node, column, "not_null"),

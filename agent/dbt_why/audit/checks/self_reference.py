@@ -15,23 +15,23 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     model = project.model(node)
     uses = [spot for source in project.texts(node.unique_id) for spot in jinja.names(source, "this")]
     # A first run compiles without the branch that reads the table.
-    if model and uses and not incremental.own_tables(project, model):
+    if model and uses and not incremental.own_tables(model):
         model = project.sql.sketch(node)
-    tables = incremental.own_tables(project, model) if model else []
+    tables = incremental.own_tables(model) if model else []
     if (
         not model
         or not tables
-        or any((p.schema, p.table) == (node.schema, node.table) for p in project.codebase.parents(node.unique_id))
+        or any((p.schema, p.table) == (node.schema, node.table) for p in project.sql.parents(node.unique_id))
     ):
         return
-    write, spot = project.write, model.spot(tables[0].this)
+    write = project.write
     proof = write.differing(f"({write.sql(model.query)})", write.relation(node))
     yield Lead(
         node,
         "certain",
         f"{node.name} is a {node.materialized} that reads its own last output, "
         "so each run replaces it with another result",
-        (spot.called_from or spot) if spot else next(iter(uses), None),
+        incremental.own_spot(model, tables[0].this) or next(iter(uses), None),
         proof,
         "rows that would differ if it ran again",
         snippets.failing_above_zero(project, node, "is_repeatable", proof),

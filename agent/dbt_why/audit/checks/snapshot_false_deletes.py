@@ -32,9 +32,9 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
         node,
         "likely" if recent else "possible",
         f"{node.name} tracks deletes and {why}",
-        snapshot.model.spot(recent)
+        partial(snapshot.model.spot, recent)
         if recent
-        else project.setting_spot(node, "hard_deletes", "invalidate_hard_deletes"),
+        else partial(project.setting_spot, node, "hard_deletes", "invalidate_hard_deletes"),
         proof,
         "keys closed at one instant",
         snippets.singular(

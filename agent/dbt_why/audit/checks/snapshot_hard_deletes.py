@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from sqlglot import exp
 
@@ -28,7 +29,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
         node,
         "likely" if _filters_out_deleted(project, snapshot.model) else "possible",
         f"{node.name} ignores keys that leave its source, so deleted rows stay current",
-        project.setting_spot(node, "hard_deletes", "strategy"),
+        partial(project.setting_spot, node, "hard_deletes", "strategy"),
         proof,
         "open rows gone from the source",
         snippets.failing_above_zero(project, node, "has_no_deleted_rows", proof),

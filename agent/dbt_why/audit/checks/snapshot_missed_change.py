@@ -33,16 +33,14 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
         return
     probable = bool(_NEVER_MOVES.search(min(watched, default="")) if by_time else unwatched)
     # Where the newest of several rows is chosen by that time, each change comes with a new one.
-    ranked_by = {
-        c.name.lower() for window in snapshot.model.query.find_all(exp.Window) for c in window.find_all(exp.Column)
-    }
+    ranked_by = {c.name.lower() for window in snapshot.model.find_all(exp.Window) for c in window.find_all(exp.Column)}
     probable = probable and not (by_time and watched & ranked_by)
     proof = _stale_rows(snapshot, watched, unwatched) if unwatched else None
     yield Lead(
         node,
         "likely" if probable else "possible",
         _summary(node, watched, unwatched),
-        project.setting_spot(node, "updated_at" if by_time else "check_cols"),
+        partial(project.setting_spot, node, "updated_at" if by_time else "check_cols"),
         proof,
         "open rows that differ from the source",
         snippets.failing_above_zero(project, node, "matches_its_source", proof),

@@ -1,6 +1,7 @@
 """An entity has several open rows in a snapshot, because its key is not unique in the input."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from dbt_why.artifacts.manifest import Node
 from dbt_why.audit import snippets
@@ -33,7 +34,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
         node,
         "likely" if finer or children else "possible",
         f"{node.name}'s input {why}, so one {key} has several open rows",
-        project.setting_spot(node, "unique_key"),
+        partial(project.setting_spot, node, "unique_key"),
         project.write.repeats(snapshot.relation, snapshot.key, snapshot.is_open()),
         "extra open rows",
         snippets.unique(

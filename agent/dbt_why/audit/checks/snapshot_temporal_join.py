@@ -10,7 +10,6 @@ from dbt_why.audit.joins import Joined, joined_selects
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import Project
 from dbt_why.audit.snapshots import meta_name
-from dbt_why.sql.columns import Column
 
 _HALF_OPEN = "join on start <= time and (time < end or end is null), or keep only open rows for today's values"
 
@@ -66,7 +65,10 @@ def _fault(joined: Joined, alias: str, snapshot: Node) -> tuple[str, exp.Expr | 
     both_ends = isinstance(upper.find_ancestor(exp.Predicate), inclusive) and isinstance(
         starts[0].find_ancestor(exp.Predicate), inclusive
     )
-    formulas = [upper.find_ancestor(exp.Predicate), *(c.expression for c in _chain(joined, upper))]
+    formulas = [
+        upper.find_ancestor(exp.Predicate),
+        *(c.expression for c in joined.project.lineage.behind(joined.model, upper)),
+    ]
     if both_ends and not any(f.find(exp.Interval, exp.DateAdd, exp.Sub) for f in formulas if f):
         return "includes both ends of validity, so a row at the instant of a change matches two versions", upper, True
     if (
@@ -88,14 +90,8 @@ def _uses(joined: Joined, alias: str, snapshot: Node, meta: str) -> list[exp.Col
         for column in columns
         if (found := joined.project.grain.reference(joined.model, joined.scope, column))
         and found[0] == alias
-        and name in (column.name.lower(), *(step.name for step in _chain(joined, column)))
+        and name in (column.name.lower(), *(step.name for step in joined.project.lineage.behind(joined.model, column)))
     ]
-
-
-def _chain(joined: Joined, column: exp.Column) -> list[Column]:
-    lineage = joined.project.lineage
-    found = lineage.visible(joined.model, column).named.get(column.name.lower())
-    return list(lineage.upstream(found)) if found else []
 
 
 def _is_thinned(joined: Joined, alias: str, snapshot: Node) -> bool:

@@ -23,7 +23,7 @@ _ON_PURPOSE = re.compile(
 
 def check(project: Project, node: Node) -> Iterator[Lead]:
     """A staging model is meant to carry its source's columns. Any other reader takes only what it needs."""
-    parents = project.codebase.parents(node.unique_id)
+    parents = project.sql.parents(node.unique_id)
     if node.resource_type != "model" or len(parents) != 1 or parents[0].resource_type != "source":
         return
     source, model = parents[0], project.model(node)
@@ -35,8 +35,8 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
         node,
         "possible",
         "",
-        model.spot(model.query.selects[-1]) or project.start(node),
-        project.write.columns_of(source),
+        lambda: model.spot(model.query.selects[-1]) or project.start(node),
+        partial(project.write.columns_of, source),
         "columns not selected",
         "",
         investigate=partial(_compare, project, source),
@@ -47,7 +47,7 @@ def _compare(project: Project, source: Node, lead: Lead) -> Probe:
     assert lead.proof
     columns = [name.lower() for name in column_names((yield [lead.proof])[0])]
     readers = list(project.manifest.nodes(project.manifest.children(source.unique_id)))
-    read = {c.name.lower() for reader in readers if (m := project.model(reader)) for c in m.query.find_all(exp.Column)}
+    read = {c.name.lower() for reader in readers if (m := project.model(reader)) for c in m.find_all(exp.Column)}
     # A column that a comment or a description names is known, and was left out on purpose.
     known = " ".join(
         [*(f"{r.code} {r.description}" for r in readers), str(source.columns), source.description or ""]

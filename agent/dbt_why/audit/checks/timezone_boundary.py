@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache
+from itertools import islice
 from zoneinfo import ZoneInfo, available_timezones
 
 from sqlglot import exp
 
 from dbt_why.artifacts.manifest import Node
-from dbt_why.audit import naming, snippets
+from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import Project
 from dbt_why.sql.columns import Column
@@ -24,34 +25,43 @@ _LOCAL = re.compile(
 _ZONE = re.compile(r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)/[A-Z][\w/-]+")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CALENDAR_UNITS = ("DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
+_TRUNCATIONS = (exp.DateTrunc, exp.TimestampTrunc, exp.DatetimeTrunc)
+_DATES = (exp.Date, exp.TsOrDsToDate)
 
 
 def check(project: Project, node: Node) -> Iterator[Lead]:
     model = project.model(node) if node.resource_type == "model" else None
     if not model:
         return
-    cuts = (part for part in project.own_parts(model, exp.Cast, exp.Func) if _cuts_days(part))
+    cuts = filter(_cuts_days, project.own_parts(model, exp.Cast, *_TRUNCATIONS, *_DATES))
     leads = (
         _wrong_zone(project, model, cut)
         for cut in cuts
         if cut.find_ancestor(exp.Alias, exp.Group) and not cut.find_ancestor(exp.Where)
     )
-    yield from [lead for lead in leads if lead][:1]
-    yield from list(_short_ranges(project, model))[:1]
+    yield from islice(filter(None, leads), 1)
+    yield from islice(_short_ranges(project, model), 1)
 
 
 def _cuts_days(part: exp.Expr) -> bool:
-    if isinstance(part, exp.DateTrunc | exp.TimestampTrunc | exp.DatetimeTrunc):
+    if isinstance(part, _TRUNCATIONS):
         return part.text("unit").upper() in _CALENDAR_UNITS
-    return isinstance(part, exp.Date | exp.TsOrDsToDate) or (isinstance(part, exp.Cast) and part.is_type("date"))
+    return isinstance(part, _DATES) or incremental.is_cast_to_date(part)
 
 
 def _wrong_zone(project: Project, model: Model, cut: exp.Expr) -> Lead | None:
     node, reference = model.node, cut.find(exp.Column)
     if not reference:
         return None
-    found = project.lineage.visible(model, reference).named.get(reference.name.lower())
-    chain = list(project.lineage.upstream(found)) if found else []
+    alias = cut.find_ancestor(exp.Alias)
+    output = alias.alias if alias else ""
+    meant = f"{node.name} {node.description} {output} {project.description(node, output)}"
+    zone = _zone_named(meant)
+    local = zone or _LOCAL.search(meant)
+    zone = zone or _converted_elsewhere(project, node, reference)
+    if not local and not zone:
+        return None
+    chain = project.lineage.behind(model, reference)
     expressions = [cut, *(column.expression for column in chain if column.expression)]
     if any(_ZONE.search(e.sql()) or _converts_by_column(e) for e in expressions) or any(
         map(_cuts_days, (p for e in expressions[1:] for p in e.walk()))
@@ -66,19 +76,11 @@ def _wrong_zone(project: Project, model: Model, cut: exp.Expr) -> Lead | None:
             *_source_notes(project, node, names),
         ]
     )
-    alias = cut.find_ancestor(exp.Alias)
-    output = alias.alias if alias else ""
-    meant = f"{node.name} {node.description} {output} {project.description(node, output)}"
     shifted = any(
         i.text("unit").upper().startswith("HOUR") for e in expressions for i in e.find_all(exp.Interval, exp.DateAdd)
     )
-    zone = _zone_named(meant)
-    local = zone or _LOCAL.search(meant)
-    if not (shifted and local) and (
-        not _UTC.search(said) or _UTC.search(meant) or not (local or _converted_elsewhere(project, model, reference))
-    ):
+    if not (shifted and local) and (not _UTC.search(said) or _UTC.search(meant)):
         return None
-    zone = zone or _converted_elsewhere(project, model, reference)
     how = "after a fixed offset, which ignores daylight saving" if shifted else "in UTC"
     proof = _rows_on_another_day(project, model, cut, reference, zone)
     return Lead(
@@ -97,9 +99,9 @@ def _wrong_zone(project: Project, model: Model, cut: exp.Expr) -> Lead | None:
 
 def _unit_test(project: Project, model: Model, cut: exp.Expr, reference: exp.Column, zone: str | None) -> str | None:
     """One row near the turn of a month. Other models need more rows than can be made up."""
-    node, alias, parents = model.node, cut.find_ancestor(exp.Alias), project.codebase.parents(model.node.unique_id)
+    node, alias, parents = model.node, cut.find_ancestor(exp.Alias), project.sql.parents(model.node.unique_id)
     plain = (
-        len(parents) == 1 and not model.query.find(exp.Where, exp.Join, exp.With) and node.materialized != "incremental"
+        len(parents) == 1 and not model.find_all(exp.Where, exp.Join, exp.With) and node.materialized != "incremental"
     )
     if not zone or zone not in _cities().values() or not alias or not plain:
         return None
@@ -136,25 +138,29 @@ def _about(project: Project, column: Column) -> str:
 
 
 def _source_notes(project: Project, node: Node, names: list[str]) -> Iterator[str]:
-    for above in project.manifest.nodes(project.manifest.ancestors(node.unique_id)):
-        if above.resource_type == "source":
-            yield from (
-                above.description or "",
-                above.source_description or "",
-                *(project.description(above, name) for name in names),
-            )
+    for source in project.at_or_above(node, _is_source).values():
+        yield from (source.description or "", source.source_description or "")
+        yield from (project.description(source, name) for name in set(names))
 
 
-def _converted_elsewhere(project: Project, model: Model, reference: exp.Column) -> str | None:
+def _is_source(project: Project, node: Node) -> bool:
+    return node.resource_type == "source"
+
+
+def _converted_elsewhere(project: Project, node: Node, reference: exp.Column) -> str | None:
     """The zone that a sibling model converts the same column to."""
-    siblings = (child for parent in model.node.parents for child in project.manifest.children(parent))
-    for other in filter(None, map(project.model, project.manifest.nodes(dict.fromkeys(siblings)))):
-        for item in other.query.find_all(exp.Alias):
-            if any(c.name.lower() == reference.name.lower() for c in item.find_all(exp.Column)) and (
-                zone := _ZONE.search(item.sql())
-            ):
-                return zone[0]
-    return None
+    by_parent = (project.once(_zones_in_children, parent) for parent in project.manifest.nodes(node.parents))
+    return next(filter(None, (zones.get(reference.name.lower()) for zones in by_parent)), None)
+
+
+def _zones_in_children(project: Project, parent: Node) -> dict[str, str]:
+    """By the name of the column that is converted."""
+    found: dict[str, str] = {}
+    for child in filter(None, map(project.model, project.manifest.nodes(project.manifest.children(parent.unique_id)))):
+        for item in child.find_all(exp.Alias) if _ZONE.search(child.origin.sql) else ():
+            if zone := _ZONE.search(item.sql()):
+                found = {column.name.lower(): zone[0] for column in item.find_all(exp.Column)} | found
+    return found
 
 
 def _zone_named(text: str) -> str | None:
@@ -219,10 +225,8 @@ def _short_ranges(project: Project, model: Model) -> Iterator[Lead]:
             or value.name.startswith(("9999", "2999"))
         ):
             continue
-        found = project.lineage.visible(model, column).named.get(column.name.lower())
-        if found and any(
-            _cuts_days(p) for c in project.lineage.upstream(found) if c.expression for p in c.expression.walk()
-        ):
+        chain = project.lineage.behind(model, column)
+        if any(_cuts_days(part) for step in chain if step.expression for part in step.expression.walk()):
             continue
         write = project.write
         name, last = write.sql(column), write.sql(end)

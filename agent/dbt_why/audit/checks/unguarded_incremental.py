@@ -21,7 +21,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     model = project.model(node)
     if not model or "macro.dbt.is_incremental" in macros or incremental.guards(project, node):
         return
-    if incremental.own_tables(project, model) or incremental.fixed_window(model) or _keeps_daily_copies(node, model):
+    if incremental.own_tables(model) or incremental.fixed_window(model) or _keeps_daily_copies(node, model):
         return
     write, keys = project.write, project.keys(node)
     if node.appends_without_key:

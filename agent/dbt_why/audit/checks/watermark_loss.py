@@ -1,7 +1,7 @@
 """Rows that arrive late, or tie with the table's maximum, fall below an incremental filter and never load."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from sqlglot import exp
 
@@ -18,39 +18,33 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     if node.materialized != "incremental" or node.setting("full_refresh"):
         return
     model = incremental.incremental_query(project, node)
-    mark = incremental.watermark(project, model) if model else None
+    mark = incremental.watermark(model) if model else None
     if not model or not mark:
         return
     name, seen = mark.column.name, project.lineage.visible(model, mark.column)
-    upstream = (
-        [column.name for column in project.lineage.upstream(seen.named[name.lower()])]
-        if name.lower() in seen.named
-        else [name]
-    )
-    by_arrival = any(naming.is_load_time(n) or naming.is_change_time(n) for n in upstream)
+    upstream = [column.name for column in project.lineage.behind(model, mark.column)] or [name]
+    by_arrival = any(naming.is_load_time(n) or naming.is_change_time(n) for n in set(upstream))
     arrival = None if by_arrival else next(filter(naming.is_load_time, seen.named), None)
     ties = mark.strict and not mark.looks_back and (naming.is_date(name) or _is_cut_to_a_day(mark.rows))
     late = not mark.looks_back and not by_arrival and bool(arrival) and naming.is_instant(name)
     lost = "arrives later with the same" if ties else "arrives late with an older"
     bound = "lookback" if mark.looks_back else "watermark"
-    spot, proof = model.spot(mark.comparison), _missing_rows(project, mark)
+    proof = cache(partial(_missing_rows, project, mark))
     yield Lead(
         node,
         "likely" if ties or late else "possible",
         f"a row that {lost} {name} falls below {node.name}'s {bound} and never loads",
-        (spot.called_from or spot) if spot else None,
+        partial(incremental.own_spot, model, mark.comparison),
         proof,
         "rows missing below the watermark",
-        snippets.failing_above_zero(project, node, "misses_no_rows", proof),
+        lambda: snippets.failing_above_zero(project, node, "misses_no_rows", proof()),
         f"filter on {arrival}, or look back further and set a unique_key; then backfill once" if arrival else "",
         investigate=partial(_measure, project, mark, arrival),
     )
 
 
 def _is_cut_to_a_day(rows: exp.Expr) -> bool:
-    return isinstance(rows, exp.Date | exp.TsOrDsToDate | exp.DateTrunc) or (
-        isinstance(rows, exp.Cast) and rows.is_type("date")
-    )
+    return isinstance(rows, exp.Date | exp.TsOrDsToDate | exp.DateTrunc) or incremental.is_cast_to_date(rows)
 
 
 def _missing_rows(project: Project, mark: Watermark) -> str:
