@@ -31,6 +31,7 @@ def test_a_coding_agent_gets_compact_read_only_tools_and_fresh_answers(case, rec
             assert "fct_orders failed" in (await text("ask", question="why was dim_customers skipped?"))[1]
             failed, reason = await text("node", name="profiles.yml")
             assert failed and "there is no node" in reason
+            assert await text("audit", model="fct_orders") == (True, "audit has no argument model; it takes name")
 
             shutil.copytree(recordings / "zero-copies/project", folder, dirs_exist_ok=True)
             assert "division-by-zero" in (await text("explain"))[1]
