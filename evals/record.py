@@ -4,8 +4,10 @@ import argparse
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 from evals import archive, silent_play
 from evals.case import write_case
@@ -13,6 +15,8 @@ from evals.play import ScenarioError, play, prepare
 from evals.sandbox import Adapter, Sandbox
 from evals.scenario import Scenario, load_scenarios
 from evals.silent_scenario import SilentScenario, load_silent
+
+Played = TypeVar("Played", Scenario, SilentScenario)
 
 
 def record(scenarios: list[Scenario], out: Path, workers: int = 2) -> list[Scenario]:
@@ -26,17 +30,21 @@ def record(scenarios: list[Scenario], out: Path, workers: int = 2) -> list[Scena
 
 
 def _record_group(scenarios: list[Scenario], out: Path) -> list[Scenario]:
-    recorded = []
     with Sandbox(scenarios[0].project, scenarios[0].dbt, scenarios[0].adapter) as box:
         prepare(box)
-        for scenario in scenarios:
-            try:
-                play(scenario, box, out / scenario.name)
-            except (ScenarioError, ValueError, RuntimeError, TimeoutError) as error:
-                print(f"FAILED {scenario.name}: {error}", file=sys.stderr, flush=True)
-            else:
-                print(f"recorded {scenario.name}", flush=True)
-                recorded.append(scenario)
+        return _those_recorded(scenarios, lambda scenario: play(scenario, box, out / scenario.name))
+
+
+def _those_recorded(scenarios: list[Played], record_one: Callable[[Played], object]) -> list[Played]:
+    recorded = []
+    for scenario in scenarios:
+        try:
+            record_one(scenario)
+        except (ScenarioError, ValueError, RuntimeError, TimeoutError) as error:
+            print(f"FAILED {scenario.name}: {error}", file=sys.stderr, flush=True)
+        else:
+            print(f"recorded {scenario.name}", flush=True)
+            recorded.append(scenario)
     return recorded
 
 
@@ -62,17 +70,12 @@ def _update_archive(name: str, new: list[Path], contents: list[str]) -> None:
 
 def record_silent(scenarios: list[SilentScenario], out: Path) -> list[SilentScenario]:
     """Write a case folder for each scenario that stays green and whose faults happen, and return those scenarios."""
-    recorded = []
-    for scenario in scenarios:
-        try:
-            with silent_play.sandbox(scenario) as box:
-                write_case(out / scenario.name, box, silent_play.play(scenario, box), console=None, state=None)
-        except (ScenarioError, ValueError, RuntimeError, TimeoutError) as error:
-            print(f"FAILED {scenario.name}: {error}", file=sys.stderr, flush=True)
-        else:
-            print(f"recorded {scenario.name}", flush=True)
-            recorded.append(scenario)
-    return recorded
+
+    def record_one(scenario: SilentScenario) -> None:
+        with silent_play.sandbox(scenario) as box:
+            write_case(out / scenario.name, box, silent_play.play(scenario, box), console=None, state=None)
+
+    return _those_recorded(scenarios, record_one)
 
 
 def main() -> int:
