@@ -150,7 +150,9 @@ class Job(Public):
 
     service: Literal["local", "dbt-cloud", "databricks", "airflow", "dagster"] = "local"
     name: str
-    """The same for every run of the job."""
+    """The same for every run of the job. Empty where it goes by its project and target."""
+    branch: str | None = None
+    """The branch under test, unless it is the default one. Each has a history of its own."""
     run: str | None = None
     """The same for every invocation and attempt of one run."""
     step: str | None = None

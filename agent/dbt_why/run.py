@@ -10,10 +10,11 @@ from pathlib import Path
 from dbt_why.artifacts.read import read_run
 from dbt_why.errors import UnusableInput
 from dbt_why.explain import explain
-from dbt_why.history.identity import job_name
+from dbt_why.history.identity import local_job
 from dbt_why.history.open import open_history
 from dbt_why.playbook.library import Library
 from dbt_why.report import Diagnosis, Failure, Job, Report, RunInfo
+from dbt_why.running.branch import branch_under_test
 from dbt_why.running.command import Command
 from dbt_why.running.process import STDOUT, Exit, execute
 from dbt_why.running.retry import Refusal, next_command
@@ -44,7 +45,8 @@ class Attempt:
 def run(words: list[str], options: Options, note: Note, show: Callable[[Report, Path | None], None]) -> int:
     """dbt's last exit status. Once dbt has started, nothing that goes wrong here can change it."""
     command = Command.parse(words)
-    job = Job(name=options.job or "", run=str(uuid.uuid4()), step=f"dbt {command.verb}" if command.verb else "dbt")
+    verb = f"dbt {command.verb}" if command.verb else "dbt"
+    job = Job(name=options.job or "", branch=branch_under_test(), run=str(uuid.uuid4()), step=verb)
     with Signals() as signals:
         ended, attempt = _attempt(command, job, options, signals, note)
         with _tolerated(note, "not retried"):
@@ -61,10 +63,8 @@ def run(words: list[str], options: Options, note: Note, show: Callable[[Report, 
                 if signals.received:
                     note(f"not retried: {signals.received.name} came during the pause")
                     break
-                command, job = (
-                    step,
-                    job.model_copy(update={"attempt": job.attempt + 1, "name": attempt.report.job.name}),
-                )
+                command = step
+                job = job.model_copy(update={"attempt": job.attempt + 1, "name": attempt.report.job.name})
                 ended, attempt = _attempt(command, job, options, signals, note)
         with _tolerated(note, "the diagnosis was not printed"):
             show(attempt.report, attempt.written.files.root)
@@ -121,18 +121,17 @@ def _unexplained(failure: str | None) -> Report:
 def _explain(source: Written, job: Job, state: Path | None) -> Report:
     settings = load_settings()
     library, files, invocation = Library(settings), source.files, source.invocation_id
-    # A job's name comes from a report, and this one also stands in if the history or the state cannot be used.
-    report = explain(replace(files), library, None, invocation)[0]
-    if files.service_error and not report.diagnoses:
-        return report  # not a pass, so it must not be recorded as one
-    files.job = report.job = job.model_copy(update={"name": job.name or job_name(report)})
+    files.job, report = job, None
     notes: list[str] = []
     with _tolerated(notes.append, "the run was not recorded"), open_history(settings, create=True, notes=notes) as kept:
         try:
             report = explain(replace(files), library, state, invocation, history=kept, record=True)[0]
         except UnusableInput as error:
             notes.append(f"--state was not used: {error}")
-            report = explain(files, library, None, invocation, history=kept, record=True)[0]
+            report = explain(replace(files), library, None, invocation, history=kept, record=True)[0]
+    report = report or explain(files, library, None, invocation)[0]
+    if report.job and not report.job.name:  # so that a retry which names no target stays in this job
+        report.job.name = local_job(report.run.project, report.run.target)
     report.notes += notes
     return report
 

@@ -21,6 +21,7 @@ from dbt_why.settings import Probing, Settings
 from dbt_why.sources.files import RunFiles
 from dbt_why.trace.baseline import Baseline, find_baselines
 from dbt_why.trace.git import Git
+from dbt_why.views.wording import without_scratch
 
 if TYPE_CHECKING:
     from dbt_why.history.store import History
@@ -48,11 +49,13 @@ class Workspace:
 
     @cached_property
     def project(self) -> Project | None:
+        if not (files := self.files) or files.console:
+            return None
         try:
-            files = self.files
-            return open_project(files, [], history=self.history) if files and not files.console else None
-        except UnusableInput as reason:
-            self.notes.append(str(reason))
+            return open_project(files, [], history=self.history)
+        except UnusableInput:
+            advice = "; run `dbt compile` in the project" * files.in_place
+            self.notes.append(f"the project's code was not read, because manifest.json is missing or damaged{advice}")
             return None
 
     @cached_property
@@ -99,5 +102,5 @@ class Workspace:
         try:
             return explain(self.files, self.library, self.state, self.invocation_id, probing, self.history)[0]
         except UnusableInput as reason:
-            self.notes.append(str(reason))
+            self.notes.append(without_scratch(str(reason)))
             return None

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -104,6 +105,17 @@ def test_unchanged_code_is_stored_once(night, database):
     assert size(database, tables.code) == before
     night(3, staging=RENAMED)
     assert size(database, tables.code) == before + 2
+
+
+def test_a_columns_description_is_not_stored(explain, history, database, tmp_path):
+    results = write_night(tmp_path, 1)
+    manifest = json.loads((path := results.with_name("manifest.json")).read_text())
+    manifest["nodes"]["model.shop.orders"]["columns"] = {"fee": {"data_type": "money", "description": "In euros."}}
+    path.write_text(json.dumps(manifest))
+    explain(results, history=history, record=True)
+    with database.reading() as connection:
+        stored = "".join(connection.scalars(select(tables.code.c.body)))
+    assert "money" in stored and "In euros" not in stored
 
 
 def test_neither_secrets_nor_probe_rows_are_stored(explain, history, database, tmp_path):

@@ -22,10 +22,10 @@ def test_a_lock_is_retried_with_the_users_prefix_paths_and_vars(stage, cli):
     played = stage("lock-timeout", "green-postgres")
     flags = ["--project-dir", "project", "--target-path", "out", "--log-path", "said", "--vars", "{password: a b $(c)}"]
     command = ["env", "A=1", played.dbt, "build", "--select", "x+", *flags]
-    done = cli(*RETRY, "--job", "nightly", "--format", "json", "--", *command)
+    done = cli(*RETRY, "--job", "nightly", "--format", "json", "--", *command, env={"GITHUB_HEAD_REF": "fees"})
     assert (done.returncode, played.calls[1]) == (0, ["retry", *flags])
     assert done.json()["status"] == "passed"
-    assert (done.json()["job"]["name"], done.json()["job"]["attempt"]) == ("nightly", 2)
+    assert [done.json()["job"][field] for field in ("name", "branch", "attempt")] == ["nightly", "fees", 2]
 
 
 def test_retries_run_out_and_the_history_has_each_attempt(stage, cli):

@@ -102,3 +102,16 @@ def test_with_nothing_to_go_on_it_says_what_it_needs(start, slack):
     slack.refusals["chat.postMessage"] = ["not_in_channel"]
     command(bot, "why?")
     assert "invited to" in until(lambda: slack.sent("/hook"))[0]["text"]
+
+
+def test_no_temporary_folder_is_named(start, slack, recordings):
+    bot, project = start(), recordings / "upstream-rename/project"
+
+    def attach(path):
+        slack.files[f"/{path.name}"] = path.read_bytes()
+        return bot.ask("why?", files=[{"name": path.name, "url_private_download": f"{slack.base}/{path.name}"}])
+
+    assert "could not answer" in words(attach(project / "target/manifest.json"))
+    thread = attach(project / "logs/dbt.log")["thread_ts"]
+    assert "manifest.json is missing" in words(bot.ask("who owns it?", thread_ts=thread))
+    assert "dbt-why-" not in json.dumps(slack.messages)

@@ -6,10 +6,14 @@ from datetime import UTC, datetime
 import pytest
 
 from dbt_why.history.open import scratch_history
+from dbt_why.orchestrators import explain_run
+from dbt_why.report import Job
 from dbt_why.settings import Settings
 from dbt_why.slack.alerts import Alerts
 from dbt_why.slack.client import Slack
+from dbt_why.slack.sending import announce
 from evals.bot_process import slack_env
+from tests.history.nights import MISSING, write_night
 from tests.made_up import results
 from tests.running.conftest import stage
 from tests.server.talk import press, words
@@ -102,3 +106,25 @@ def test_the_digest_is_posted_by_token_or_by_webhook(slack, cli, recordings):
     assert "1 problem needs a person" in words(slack.messages[0])
     slack.shared.add("C1")
     assert "another organisation" in cli(*post, env=slack_env(slack)).stderr and len(slack.messages) == 1
+
+
+def test_a_pass_on_another_branch_resolves_nothing(slack, connected, tmp_path):
+    def updates_after(number, branch, error=None):
+        job = Job(name="ci", branch=branch)
+        report = explain_run(write_night(tmp_path, number, error=error), job=job, record=True)
+        announce(report, Settings(slack_channels={"ci": "C1"}))
+        return [update["text"].partition(":")[0] for update in slack.sent("chat.update")]
+
+    assert updates_after(1, "new-fees", MISSING) == updates_after(2, "readme") == updates_after(3, None) == []
+    assert "branch new-fees" in words(slack.messages[0])
+    assert updates_after(4, "new-fees") == ["Resolved"]
+
+
+def test_an_alert_is_tried_again_after_slacks_own_fault_but_not_after_a_refusal(start, slack, cloud):
+    bot = start(DBT_CLOUD_WEBHOOK_SECRET="hook-secret", **CHANNELS)
+    slack.refusals["chat.postMessage"] = ["is_archived"]
+    completed(bot, night(cloud, 1, orders="division by zero"))
+    assert ["could not post its alert" in message["text"] for message in slack.messages] == [True]
+    slack.refusals["chat.postMessage"] = ["internal_error"]
+    completed(bot, night(cloud, 2, orders="division by zero"))
+    assert "division-by-zero" in slack.messages[-1]["text"]

@@ -10,20 +10,26 @@ from dbt_why.report import Diagnosis, Report
 WHOLE_RUN = ""
 """Stands for the node, in a failure that has none."""
 
-_VARYING = re.compile(
+_IDS = re.compile(
     r"^[ \t]*(?:line \d+:.*(?:\n[ \t]*\^+)?|compiled (?:code|sql) at .*)"
     r"|\b(?:request|query|job|statement|session|trace|command)[-_ ]?id\W{1,4}[\w:.-]+"
     r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-f]{0,40}\d)[0-9a-f]{7,}\b|/tmp/[\w.-]+"
-    r"|\b(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b"
-    r"|\b\d\w*(?: (?:result|row|second|minute|hour|day)s?\b)?|\d{4,}",
+    r"|\b(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b",
     re.MULTILINE,
 )
+_NUMBERS = re.compile(r"\b\d\w*(?: (?:result|row|second|minute|hour|day)s?\b)?|\d{4,}")
+_BRANCH = re.compile(r" \[branch \S+\]$")
 
 
 def job_name(report: Report) -> str:
-    if report.job:
-        return report.job.name
-    return local_job(report.run.project, report.run.target)
+    """A branch counts as a job of its own, since a pass on one shows nothing about another."""
+    job = report.job
+    name = (job and job.name) or local_job(report.run.project, report.run.target)
+    return f"{name} [branch {job.branch}]" if job and job.branch else name
+
+
+def without_branch(job: str) -> str:
+    return _BRANCH.sub("", job)
 
 
 def local_job(project: str | None, target: str | None) -> str:
@@ -55,7 +61,12 @@ def fingerprint(diagnosis: Diagnosis) -> str:
         return _hash(diagnosis.cause)
     node = failed_nodes(diagnosis)[0]
     message = next(f.message for f in diagnosis.failures if (f.node or f.name or WHOLE_RUN) == node)
-    return _hash(name_of(node) or diagnosis.cause, re.findall(r"\w+", _VARYING.sub("", message.lower()))[:100])
+    return _hash(name_of(node) or diagnosis.cause, re.findall(r"\w+", _NUMBERS.sub("", without_ids(message)))[:100])
+
+
+def without_ids(message: str) -> str:
+    """In lower case, and without the excerpts, ids and names of days that differ each time it is raised."""
+    return _IDS.sub("", message.lower())
 
 
 def _hash(*parts: object) -> str:

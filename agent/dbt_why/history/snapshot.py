@@ -19,6 +19,7 @@ from dbt_why.redact import redact_tree
 from dbt_why.text import listed, shorten
 
 Nodes = dict[str, dict[str, Any]]
+Redactor = Callable[[str, bytes], str]
 
 _KINDS = ("model", "seed", "snapshot", "source", "test", "unit_test", "operation")
 _UNUSED = ("description", "source_description", "meta", "source_meta", "tags", "owner")
@@ -33,16 +34,17 @@ class Snapshot:
     pieces: dict[str, str]
 
 
-def take(manifest: Manifest, redacted: Callable[[bytes], str]) -> Snapshot:
+def take(manifest: Manifest, redacted: Redactor) -> Snapshot:
     # Decoding a node reveals the secrets that it rendered, so all are decoded before any is redacted.
     nodes = list(manifest.nodes(manifest.ids(*_KINDS, f"macro.{manifest.metadata.project_name}")))
-    pieces = {_digest(body): body for body in (redacted(_encoded(node)) for node in nodes)}
+    pieces = {_digest(body): body for body in (_piece(node, redacted) for node in nodes)}
     index = json.dumps(sorted(pieces))
     return Snapshot(_digest(index), {**pieces, _digest(index): index})
 
 
-def redacted_piece(encoded: bytes) -> str:
-    return json.dumps(redact_tree(json.loads(encoded)), sort_keys=True)
+def redacted_field(name: str, encoded: bytes) -> str:
+    """Masking is most of what a record costs, and nodes repeat many fields, so a caller may cache this."""
+    return json.dumps(redact_tree(json.loads(encoded), name), sort_keys=True)
 
 
 def as_manifest(nodes: Nodes, today: Codebase) -> Manifest:
@@ -92,13 +94,20 @@ def _restored(node: dict[str, Any], today: Codebase) -> dict[str, Any]:
     return restored
 
 
-def _encoded(node: Node) -> bytes:
+def _piece(node: Node, redacted: Redactor) -> str:
     """A model's checksum is of its unmasked text, so only a seed's is kept."""
-    fields = {key: value for key, value in msgspec.structs.asdict(node).items() if value and key not in _UNUSED}
+    fields = _used(msgspec.structs.asdict(node))
+    if isinstance(columns := fields.get("columns"), dict):
+        fields["columns"] = {name: _used(each) if isinstance(each, dict) else each for name, each in columns.items()}
     fields["config"] = {key: value for key, value in (node.config or {}).items() if value or value is False}
     if node.resource_type != "seed":
         fields.pop("checksum", None)
-    return msgspec.json.encode(fields)
+    members = (f'"{name}": {redacted(name, msgspec.json.encode(fields[name]))}' for name in sorted(fields))
+    return "{" + ", ".join(members) + "}"
+
+
+def _used(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value and key not in _UNUSED}
 
 
 def _digest(body: str) -> str:

@@ -17,7 +17,7 @@ from dbt_why.history.measures import Measure, Series, measures_of
 from dbt_why.history.memory import Memory
 from dbt_why.history.queries import nodes_of, of_node
 from dbt_why.history.queue import Queue
-from dbt_why.history.snapshot import Nodes, redacted_piece, take
+from dbt_why.history.snapshot import Nodes, redacted_field, take
 from dbt_why.history.tables import failures, jobs, results, runs
 from dbt_why.history.trends import Timeline
 from dbt_why.redact import sanitised
@@ -26,7 +26,7 @@ from dbt_why.report import Report, Trend
 _PAGE = 20
 _SERIES = 200
 _FAILURES = 500
-_REDACTED_PIECES = 2048
+_REDACTED_FIELDS = 16_384
 
 
 class History:
@@ -35,13 +35,16 @@ class History:
     def __init__(self, database: Database, notes: list[str]) -> None:
         self._database, self.notes = database, notes
         self.queue, self.memory = Queue(database), Memory(database)
-        self._redacted = lru_cache(_REDACTED_PIECES)(redacted_piece)
+        self._redacted = lru_cache(_REDACTED_FIELDS)(redacted_field)
 
     def record(self, run: Run, report: Report, at: datetime) -> None:
-        """A run that is already stored stays as it is."""
+        """A run that is already stored stays as it is. Green files of a step that failed are no pass to keep."""
+        if run.files.service_error and not report.diagnoses:
+            return
         with self._database.reading() as connection:
             if recording.is_stored(connection, report.run.key):
                 return
+        with self._database.plain_errors():
             snapshot = take(run.manifest, self._redacted) if run.manifest and run.manifest_is_own else None
         safe, measures = sanitised(report.without_rows()), measures_of(run, report, at)
         with self._database.writing() as connection:

@@ -17,6 +17,7 @@ from dbt_why.slack.alerts import SHARED, Alerts
 from dbt_why.slack.client import Refused
 from dbt_why.sources import services
 from dbt_why.views.slack_blocks import said
+from dbt_why.views.wording import without_scratch
 
 _LOG = logging.getLogger("dbt_why")
 _SORRY = "A fault in dbt-why kept me from answering. Its log has the details."
@@ -49,7 +50,7 @@ class Bot:
                 self._post(event, claim, reply)
         except Refused as error:
             _LOG.warning(str(error), extra={"fields": {"event": claim.key}})
-            message = said(_INVITE if "channel" in str(error) else f"I could not answer: {error}")
+            message = said(_INVITE if error.of_the_channel else f"I could not answer: {error}")
             if event.respond_to:
                 slack.respond(event.respond_to, message)
             else:
@@ -69,7 +70,7 @@ class Bot:
                 return question.diagnosis(question.card_of(event.text))
             return Reply(pressed(event, self.diagnoser))
         except UnusableInput as error:
-            return Reply(said(f"I could not answer: {error}"))
+            return Reply(said(f"I could not answer: {without_scratch(str(error))}"))
         except Exception:
             _LOG.exception("a fault in dbt-why", extra={"fields": {"event": claim.key}})
             return Reply(said(_SORRY))
@@ -91,18 +92,18 @@ class Bot:
                 for files in services.steps(event.text, Path(scratch).resolve()):
                     alerts.announce(diagnoser.report(files, record=True))
         except Exception as error:
-            plain = isinstance(error, UnusableInput)
             if "no dbt task ran" in str(error):
                 return
-            if claim.tries < TRIES and (
-                isinstance(error, ServiceDown) or not plain or "still " in str(error) or "Slack" in str(error)
-            ):
+            plain = isinstance(error, UnusableInput)
+            if claim.tries < TRIES and (isinstance(error, ServiceDown) or not plain or "still " in str(error)):
                 raise
-            _LOG.exception("the run was not read", extra={"fields": {"event": claim.key}})
-            channels = diagnoser.settings.slack_channels
-            if (channel := channels.get("*") or next(iter(channels.values()), None)) and not diagnoser.slack.is_shared(
-                channel
-            ):
-                diagnoser.slack.post(
-                    channel, said(f"A run ended, and I could not read it: {error if plain else _SORRY}\n{event.text}")
-                )
+            _LOG.exception("the run was not announced", extra={"fields": {"event": claim.key}})
+            failed_to = "post its alert" if isinstance(error, Refused) else "read it"
+            reason = without_scratch(str(error)) if plain else _SORRY
+            self._tell_someone(f"A run ended, and I could not {failed_to}: {reason}\n{event.text}")
+
+    def _tell_someone(self, text: str) -> None:
+        slack, channels = self.diagnoser.slack, self.diagnoser.settings.slack_channels
+        channel = channels.get("*") or next(iter(channels.values()), None)
+        if channel and not slack.is_shared(channel):
+            slack.post(channel, said(text))

@@ -21,6 +21,7 @@ from dbt_why.slack.records import Card, Origin, Spend, Thread, Turn
 from dbt_why.sources.files import RunFiles
 from dbt_why.sources.open import open_source
 from dbt_why.views.digest_wording import when
+from dbt_why.views.wording import without_scratch
 from dbt_why.workspace import Workspace
 
 _TURNS = 6
@@ -86,7 +87,7 @@ class Diagnoser:
             try:
                 files = stack.enter_context(opened(card.origin, self.slack)) if card else None
             except UnusableInput as error:
-                files, notes = None, [f"the run's files were not read again: {error}"]
+                files, notes = None, [f"the run's files were not read again: {without_scratch(str(error))}"]
             in_project = self.project is not None and (files is None or files.console is not None)
             files = stack.enter_context(open_source(str(self.project))) if in_project else files
             settings, usage = stack.enter_context(self._budget(notes))
@@ -100,11 +101,8 @@ class Diagnoser:
             )
             answer = investigate(conversation, question, lambda _: None)
             usage.add(answer.llm)
-        answer.notes = [note for note in answer.notes if not note.startswith("an audit needs")]  # it names our folders
-        thread.turns, thread.about = (
-            [*thread.turns, Turn(question=question, answer=answer)][-_TURNS:],
-            conversation.about,
-        )
+        thread.turns = [*thread.turns, Turn(question=question, answer=answer)][-_TURNS:]
+        thread.about = conversation.about
         return answer
 
     @contextmanager

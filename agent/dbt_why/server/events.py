@@ -39,13 +39,9 @@ def unwrapped(text: str) -> str:
         target, label = match[1], match[2]
         if target.startswith(("@", "#", "!")):
             return ""
-        return (
-            label
-            if label and target in (f"http://{label}", f"mailto:{label}", f"tel:{label}")
-            else f"{label} {target}"
-            if label and label != target
-            else target
-        )
+        if not label or label == target:
+            return target
+        return label if target in (f"http://{label}", f"mailto:{label}", f"tel:{label}") else f"{label} {target}"
 
     text = _MARKUP.sub(typed, text[:SLACK_TEXT_CHARS])
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip()

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from dbt_why.artifacts.run import name_of
 from dbt_why.errors import UnusableInput
+from dbt_why.history.identity import without_branch
 from dbt_why.history.store import History
 from dbt_why.settings import Settings
 from dbt_why.slack.alerts import channel_of_job
@@ -58,7 +59,7 @@ def look_up(question: str, alert: str, channel: str, history: History, settings:
         if not called <= job | _words(" ".join(nodes)):
             return 0
         # An alert has many words, so it names a job only with all of that job's.
-        own = _words(candidate.job.rpartition(" (")[0] or candidate.job)
+        own = _words(candidate.job.rpartition(" (")[0] or without_branch(candidate.job))
         return len(asked & job) + 2 * bool(nodes) + len(own) * (own <= alerted)
 
     scores = list(map(score, failed))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from hashlib import sha256
 
-from dbt_why.history.identity import job_name
+from dbt_why.history.identity import job_name, without_branch
 from dbt_why.history.store import History
 from dbt_why.report import Diagnosis, Report
 from dbt_why.settings import Settings
@@ -26,7 +26,8 @@ SHARED = (
 
 def channel_of_job(job: str, settings: Settings) -> str | None:
     """The first pattern that fits the job's name, with or without the id or target that follows it."""
-    names = (job.lower(), job.lower().rpartition(" (")[0] or job.lower())
+    name = without_branch(job).lower()
+    names = (name, name.rpartition(" (")[0] or name)
     fits = (
         channel
         for pattern, channel in settings.slack_channels.items()

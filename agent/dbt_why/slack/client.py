@@ -11,7 +11,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
 from dbt_why import limits
-from dbt_why.errors import UnusableInput
+from dbt_why.errors import ServiceDown, UnusableInput
 from dbt_why.views.slack_blocks import Message
 
 _RATE_RETRIES = 30
@@ -20,6 +20,10 @@ _QUIET: dict[str, Any] = {"unfurl_links": False, "unfurl_media": False}
 
 class Refused(UnusableInput):
     """Slack said no, and would say so again."""
+
+    def __init__(self, message: str, reason: str | None) -> None:
+        super().__init__(message)
+        self.of_the_channel = "channel" in (reason or "")
 
 
 class Slack:
@@ -35,12 +39,12 @@ class Slack:
             return getattr(self.web, method)(**arguments).data
         except SlackApiError as error:
             reason = error.response.get("error") if isinstance(error.response.data, dict) else None
-            passing = error.response.status_code >= 429 or reason in ("internal_error", "fatal_error", "ratelimited")
-            raise (UnusableInput if passing else Refused)(
-                f"Slack refused {method.replace('_', '.')}: {reason}"
-            ) from None
+            said = f"Slack refused {method.replace('_', '.')}: {reason}"
+            if error.response.status_code >= 429 or reason in ("internal_error", "fatal_error", "ratelimited"):
+                raise ServiceDown(said) from None
+            raise Refused(said, reason) from None
         except OSError as error:
-            raise UnusableInput(f"cannot reach Slack ({error})") from None
+            raise ServiceDown(f"cannot reach Slack ({error})") from None
 
     def post(self, channel: str, message: Message, thread: str | None = None, key: str = "") -> tuple[str, str]:
         """The channel's id and the message's ts. `key` lets `posted` find the message again."""

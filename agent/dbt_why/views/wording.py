@@ -1,6 +1,8 @@
 """Sentences that every view shares."""
 
+import os
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -38,15 +40,24 @@ def headline(report: Report, absolute: bool = False) -> str:
     parts = [command, f"target {run.target or 'not recorded'}"]
     if report.job and report.job.service != "local":
         told = not run.command or command in (report.job.step or "")
-        parts = [job_name(report.job), *[command] * (not told), *parts[1:] * bool(run.target)]
+        parts = [_job_and_step(report.job), *[command] * (not told), *parts[1:] * bool(run.target)]
+    if report.job and report.job.branch:
+        parts.append(f"branch {report.job.branch}")
     return " · ".join([*parts, f"{report.status} {when}"])
 
 
-def job_name(job: Job) -> str:
+def _job_and_step(job: Job) -> str:
     """`Airflow nightly, task orders.run, attempt 2`."""
     service, step = _SERVICES.get(job.service, ("", "step"))
     parts = [f"{service} {job.name}".strip(), job.step and f"{step} {job.step}"]
     return ", ".join(filter(None, [*parts, f"attempt {job.attempt}" * (job.attempt > 1)]))
+
+
+def without_scratch(text: str) -> str:
+    """A download or an unpacked archive lies in a temporary folder, which is gone when anyone reads this."""
+    roots = "|".join(map(re.escape, {tempfile.gettempdir(), os.path.realpath(tempfile.gettempdir())}))
+    folder = rf"(?:{roots})[/\\]dbt-why-\w{{8}}\b(?:[/\\](?:unpacked|store)\b)?([/\\])?"
+    return re.sub(folder, lambda match: "" if match[1] else "the run's folder", text)
 
 
 def ago(moment: datetime, now: datetime) -> str:
