@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbt_why.report import Report
+from dbt_why.report import Failure, Report
 from dbt_why.views import markdown, wording
 
 _ANNOTATIONS = 10
@@ -16,7 +16,7 @@ def annotations(report: Report, folder: str) -> Iterator[str]:
     places = [
         (rank, diagnosis, failure)
         for diagnosis in report.diagnoses
-        for rank, failure in enumerate({wording.place(f): f for f in reversed(diagnosis.failures)}.values())
+        for rank, failure in enumerate(_one_for_each_place(diagnosis.failures))
     ]
     for _, diagnosis, failure in sorted(places, key=lambda place: place[0])[:_ANNOTATIONS]:
         properties = {
@@ -48,6 +48,13 @@ def summary(report: Report) -> str:
             kept // 2,
         )
     return page
+
+
+def _one_for_each_place(failures: list[Failure]) -> list[Failure]:
+    firsts: dict[str, Failure] = {}
+    for failure in failures:
+        firsts.setdefault(wording.place(failure), failure)
+    return list(firsts.values())
 
 
 def _data(text: str) -> str:
