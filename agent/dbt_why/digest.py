@@ -3,18 +3,18 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
 from dbt_why.artifacts.earlier import earlier_runs
 from dbt_why.digesting.fold import Fold
-from dbt_why.digesting.model import Digest, Unreadable
+from dbt_why.digesting.model import HISTORY, Digest, Unreadable
 from dbt_why.errors import ServiceDown, SeveralRuns, UnusableInput
 from dbt_why.explain import explain
 from dbt_why.history.identity import job_name, local_job
-from dbt_why.history.open import kept_or_scratch
+from dbt_why.history.open import open_history, scratch_history
 from dbt_why.history.store import History
 from dbt_why.playbook.library import Library
 from dbt_why.progress import working
@@ -25,6 +25,7 @@ from dbt_why.sources import services, store
 from dbt_why.sources.archive import unpack
 from dbt_why.sources.files import RunFiles
 from dbt_why.sources.open import open_source
+from dbt_why.views.wording import without_scratch
 
 _HIDDEN = re.compile(r"before this one failed.*--invocation ([\w-]+)|other tasks failed")
 _INFERRED = "a text log holds no dates, so each of its earlier runs is taken to be less than a day before the next"
@@ -33,22 +34,24 @@ _INFERRED = "a text log holds no dates, so each of its earlier runs is taken to 
 def digest(sources: list[str], since: datetime | None, library: Library, settings: Settings) -> Digest:
     """With no sources, the period's runs come from the configured services and from the history."""
     result = Digest(since=since)
-    with kept_or_scratch(settings, result.notes) as history:
+    notes: list[str] = []
+    with open_history(settings, True, notes) as kept, nullcontext(kept) if kept else scratch_history() as history:
         reader = _Reader(library, history, Fold(library.playbook), result)
         for source in sources:
             reader.source(source)
         if since and not sources:
+            # Here the history is a source, so what keeps it from being opened or read is more than a note.
+            harmless = len(notes) if kept else 0
             reader.period(since)
-            for note in [note for note in result.notes if note.startswith("the history") and "pruned" not in note]:
-                result.notes.remove(note)
-                result.unreadable.append(Unreadable(source="the history", reason=note))
+            result.unreadable += [Unreadable(source=HISTORY, reason=note) for note in notes[harmless:]]
+            del notes[harmless:]
         result.groups = reader.fold.groups(history)
         warnings = list(reader.fold.warnings(history, since))
     result.warnings, result.standing_warnings = list(filter(None, warnings)), warnings.count(None)
     result.timeline = reader.fold.timeline()
     result.runs, result.failed = len(result.timeline), sum(moment.status == "failed" for moment in result.timeline)
     result.failed_beside = [note for note, key in reader.hidden.items() if not (key and reader.fold.holds(key))]
-    result.notes = list(dict.fromkeys(result.notes))
+    result.notes = list(dict.fromkeys([*notes, *result.notes]))
     if settings.model:
         from dbt_why.digesting.narrate import narrate
 
@@ -71,9 +74,9 @@ class _Reader:
             with self._listed_if_unreadable(service):
                 for url in services.recent(service, since):
                     self._job_run(url)
-        with self._listed_if_unreadable("the history"):
+        with self._listed_if_unreadable(HISTORY):
             for report in self.history.reports(since):
-                self._add(report, "the history")
+                self._add(report, HISTORY)
 
     def source(self, source: str) -> None:
         with self._listed_if_unreadable(source):
@@ -140,6 +143,6 @@ class _Reader:
         except but:
             raise
         except UnusableInput as error:
-            self.result.unreadable.append(Unreadable(source=source, reason=str(error)))
+            self.result.unreadable.append(Unreadable(source=source, reason=without_scratch(str(error))))
         except Exception as error:  # one run must never cost the rest
             self.result.unreadable.append(Unreadable(source=source, reason=f"a fault in dbt-why: {error!r}"))

@@ -15,8 +15,9 @@ from dbt_why.orchestrators import explain_run
 from dbt_why.report import Job, Report, RunInfo
 from dbt_why.settings import Settings
 from dbt_why.views import digest_page, digest_wording
-from dbt_why.views.digest import as_markdown
+from dbt_why.views.digest import as_markdown, render
 from tests.endpoint import Endpoint
+from tests.history.nights import MISSING, RENAMED, write_night
 from tests.made_up import invocation, model, project, results
 
 NOW = datetime.now(UTC).replace(microsecond=0)
@@ -205,3 +206,16 @@ def test_a_period_is_a_length_or_a_time():
     assert start_of("2026-03-01T18:00+01:00", NOW) == datetime(2026, 3, 1, 17, tzinfo=UTC)
     with pytest.raises(UnusableInput, match="no period"):
         start_of("last night", NOW)
+
+
+def test_a_warehouse_fault_is_one_item_whatever_its_request_id_but_not_across_hosts(night, summary):
+    refused = 'could not translate host name "{}" to address: Name or service not known. Request ID: {}'
+    for target, host, request in (("a", "db-1", "kx7Qp"), ("b", "db-1", "zz9Lm"), ("c", "db-2", "kx7Qp")):
+        night(1, target=target, orders=refused.format(host, request))
+    assert sorted(len(group.jobs) for group in summary().groups) == [1, 2]
+
+
+def test_each_view_shows_the_change_that_broke_it(summary, tmp_path):
+    result = summary(write_night(tmp_path, 1), write_night(tmp_path, 2, staging=RENAMED, error=MISSING))
+    for view in (digest_page.render(result), as_markdown(result), "".join(line.plain for line in render(result, 100))):
+        assert "2 as amount_eur" in view

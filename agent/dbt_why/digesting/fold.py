@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from dbt_why.digesting.model import Affected, Group, Moment, Warned
-from dbt_why.history.identity import job_name
+from dbt_why.history.identity import job_name, without_ids
 from dbt_why.playbook.load import Playbook
 from dbt_why.report import Diagnosis, Impact, Report, RunInfo
 from dbt_why.trace.impact import harm
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from dbt_why.history.store import History
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)
-_VARYING = re.compile(r"^\s*LINE \d+:.*(?:\n\s*\^+)?|\b[0-9a-f]{8}-[0-9a-f-]{20,}|(?<![\w.-])\d[\w.:-]*", re.MULTILINE)
+# Digits inside a name stay: across jobs, they are what tells the host db-1 from db-2.
+_NUMBERS = re.compile(r"(?<![\w.-])\d[\w.:-]*")
 
 
 @dataclass
@@ -108,12 +109,9 @@ class Fold:
     def _root_cause(self, report: Report, diagnosis: Diagnosis) -> Hashable:
         entry, failure = self._playbook.entries.get(diagnosis.cause), diagnosis.failures[0]
         if entry and entry.group == "warehouse":  # the same in any project
-            message = (
-                failure.message.replace(failure.name, "")
-                if len(failure.name or "") > 3 and failure.name
-                else failure.message
-            )
-            return diagnosis.cause, " ".join(_VARYING.sub("", message).lower().split())[:600]
+            name = failure.name or ""
+            message = failure.message.replace(name, "") if len(name) > 3 else failure.message
+            return diagnosis.cause, " ".join(without_ids(_NUMBERS.sub("0", message)).split())[:600]
         if diagnosis.culprit:
             spot = next((item.text.strip() for item in diagnosis.evidence if item.kind == "culprit"), None)
             return diagnosis.cause, diagnosis.culprit, spot or diagnosis.fingerprint

@@ -5,6 +5,9 @@ from typing import Literal
 
 from dbt_why.report import Diagnosis, LlmUsage, Public, RunInfo, Trend
 
+HISTORY = "the history"
+"""The source of a run that was read from the history."""
+
 
 class Affected(Public):
     """One job that a cause hit, as of its last failure."""

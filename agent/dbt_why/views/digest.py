@@ -20,12 +20,13 @@ def render(digest: Digest, width: int) -> Iterator[Text]:
         yield from (Text(), Text("Needs a person now", "bold"))
         for number, group in enumerate(standing, 1):
             yield Text(shorten(f"{number:>3}. {group.diagnosis.summary}{wording.hedge(group.diagnosis)}", width))
-    yield from _listed("Could not be read", _unreadable(digest))
+    yield from _listed("Could not be read", words.unreadable(digest))
     for number, group in enumerate(standing, 1):
         diagnosis, failure = group.diagnosis, group.diagnosis.failures[0]
         yield Text()
         yield Text(f"{number}. " * (len(standing) > 1)) + terminal.title(diagnosis, diagnosis.summary)
         yield from terminal.failure_lines(failure, width)
+        yield from terminal.change_lines(diagnosis)
         yield from terminal.rows(words.details(group), width)
     for heading, lines in words.closing(digest):
         yield from _listed(heading, lines)
@@ -38,20 +39,16 @@ def as_markdown(digest: Digest) -> str:
     if len(standing) > 1:
         lines += ["", "## Needs a person now", ""]
         lines += [f"{n}. {escape(g.diagnosis.summary)}{wording.hedge(g.diagnosis)}" for n, g in enumerate(standing, 1)]
-    lines += _bullets("Could not be read", _unreadable(digest))
+    lines += _bullets("Could not be read", words.unreadable(digest))
     for group in standing:
         diagnosis, failure = group.diagnosis, group.diagnosis.failures[0]
         lines += ["", f"## {markdown.code(group.cause)}{wording.hedge(diagnosis)}: {escape(diagnosis.summary)}", ""]
         lines += [markdown.code(where), ""] if (where := wording.place(failure)) else []
         said = "\n".join(filter(None, (failure.source_line, shorten(wording.gist(failure), 600))))
-        lines += [markdown.fenced(said), "", *markdown.rows(words.details(group))]
+        lines += [markdown.fenced(said), "", *markdown.change_lines(diagnosis), *markdown.rows(words.details(group))]
     for heading, items in words.closing(digest):
         lines += _bullets(heading, items)
     return "\n".join(lines) + "\n"
-
-
-def _unreadable(digest: Digest) -> list[str]:
-    return [f"{item.source}: {item.reason}" for item in digest.unreadable]
 
 
 def _listed(heading: str, lines: list[str]) -> Iterator[Text]:

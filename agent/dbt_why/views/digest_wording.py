@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from dbt_why.artifacts.run import name_of
-from dbt_why.digesting.model import Affected, Digest, Group, Warned
+from dbt_why.digesting.model import HISTORY, Affected, Digest, Group, Warned
 from dbt_why.text import listed, plural
 from dbt_why.views import wording
 
@@ -25,7 +25,7 @@ def headline(digest: Digest) -> str:
 
 
 def is_calm(digest: Digest) -> bool:
-    return headline(digest).startswith(("All", "Every"))
+    return bool(digest.runs) and not (standing_groups(digest) or digest.unreadable or digest.failed_beside)
 
 
 def totals(digest: Digest) -> str:
@@ -65,10 +65,14 @@ def details(group: Group) -> list[tuple[str, str]]:
         rows += [("job", job.job)] * (len(group.jobs) > 1)
         rows += [("then", job.rerun), *(("", note) for note in job.rerun_notes)] if job.rerun else []
         rows += [("or" if job.rerun else "rerun", job.way_back)] if job.way_back else []
-        rows += [("run", job.url or job.source)] * (job.source != "the history" or bool(job.url))
+        rows += [("run", job.url or job.source)] * (job.source != HISTORY or bool(job.url))
     if len(jobs) > JOBS_SHOWN:
         rows.append(("", f"and {plural(len(jobs) - JOBS_SHOWN, 'more job')}; --format json lists each"))
     return rows
+
+
+def unreadable(digest: Digest) -> list[str]:
+    return [f"{item.source}: {item.reason}" for item in digest.unreadable]
 
 
 def warning(item: Warned) -> str:

@@ -57,10 +57,7 @@ def _diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
             "\n\nThe file has changed since it ran.\n" if failure.file_changed_since else "\n"
         )
     yield fenced(wording.gist(failure) if failure.source_line else failure.message) + "\n"
-    if diagnosis.changes and (change := diagnosis.changes.bearing):
-        yield escape(wording.change_heading(diagnosis.changes)) + (
-            f"\n\n{fenced(change.diff, 'diff')}\n" if change.diff else "\n"
-        )
+    yield from change_lines(diagnosis)
     yield from rows(wording.advice(diagnosis))
     if diagnosis.patch:
         yield f"\nA patch, not applied:\n\n{fenced(diagnosis.patch, 'diff')}"
@@ -69,6 +66,13 @@ def _diagnosis(diagnosis: Diagnosis) -> Iterator[str]:
         where = wording.place(evidence)
         yield f"**{evidence.id}** {evidence.kind} {code(where) if where else ''}\n\n{fenced(evidence.text)}\n"
     yield "</details>"
+
+
+def change_lines(diagnosis: Diagnosis) -> Iterator[str]:
+    if diagnosis.changes and (change := diagnosis.changes.bearing):
+        yield escape(wording.change_heading(diagnosis.changes)) + "\n"
+        if change.diff:
+            yield fenced(change.diff, "diff") + "\n"
 
 
 def rows(labelled: list[tuple[str, str]]) -> Iterator[str]:

@@ -69,9 +69,8 @@ def of_digest(digest: Digest) -> Message:
     blocks = [heading(words.headline(digest)), aside(words.totals(digest))]
     blocks += [plain(digest.opening)] if digest.opening else []
     summaries = [f"{group.diagnosis.summary} ({words.reach(group)})" for group in standing]
-    unread = [f"{item.source}: {item.reason}" for item in digest.unreadable]
-    for title, lines in (("Could not be read", unread), ("Needs a person now", summaries if len(standing) > 1 else [])):
-        blocks += _list(title, lines)
+    blocks += _list("Could not be read", words.unreadable(digest))
+    blocks += _list("Needs a person now", summaries if len(standing) > 1 else [])
     for group in standing[: _IN_FULL + 1]:
         blocks += _diagnosis(group.diagnosis, words.details(group))
     for title, lines in words.closing(digest):

@@ -39,9 +39,7 @@ def render(report: Report, width: int, evidence: bool = False) -> Iterator[Text]
 def _diagnosis(diagnosis: Diagnosis, width: int) -> Iterator[Text]:
     yield title(diagnosis, diagnosis.summary)
     yield from failure_lines(diagnosis.failures[0], width)
-    if diagnosis.changes and (change := diagnosis.changes.bearing):
-        yield Text(f"  {wording.change_heading(diagnosis.changes)}")
-        yield from _diff(change.diff, "   ")
+    yield from change_lines(diagnosis)
     for probed in (item for item in diagnosis.evidence if item.kind in (ROWS, "columns")):
         about, *found = probed.text.split("\n")
         yield Text(f"  {about}")
@@ -81,6 +79,12 @@ def failure_lines(failure: Failure, width: int) -> Iterator[Text]:
     yield from (Text.assemble(bar, line) for line in wrapped[:_MESSAGE_LINES])
     if len(wrapped) > _MESSAGE_LINES:
         yield Text.assemble(bar, ("… --evidence shows the rest", "dim"))
+
+
+def change_lines(diagnosis: Diagnosis) -> Iterator[Text]:
+    if diagnosis.changes and (change := diagnosis.changes.bearing):
+        yield Text(f"  {wording.change_heading(diagnosis.changes)}")
+        yield from _diff(change.diff, "   ")
 
 
 def _underlined(failure: Failure, room: int) -> tuple[str, str]:
