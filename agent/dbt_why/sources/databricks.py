@@ -168,10 +168,9 @@ class Databricks:
             raise NothingKept("Databricks has no archive of its artifacts")
         archive = folder / "dbt-output.tar.gz"
         self._api.download_signed(signed["artifacts_link"], signed.get("artifacts_headers") or {}, archive)
-        unpack(archive, folder / "unpacked")
+        paths = unpack(archive, folder / "unpacked")
         archive.unlink()
-        paths = sorted((path for path in (folder / "unpacked").rglob("*") if path.is_file()), reverse=True)
-        return sorted(paths, key=lambda path: len(path.parts))
+        return sorted(paths, key=lambda path: (-len(path.parts), path), reverse=True)
 
     def _state(self, run: Json, task: Json, files: RunFiles, folder: Path) -> None:
         started = run.get("start_time") or 0
