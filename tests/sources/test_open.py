@@ -1,19 +1,13 @@
 import gzip
-import io
 import os
 import shutil
-import tarfile
-import zipfile
 
 import pytest
 
-from dbt_why import limits
 from dbt_why.errors import UnusableInput
 from dbt_why.sources.files import RunFiles
-from tests.made_up import invocation, model, outline, project
-
-LOG = invocation(1, "build", *model("orders", "division by zero"))
-DIVISION = [("orders", "division-by-zero")]
+from tests.made_up import outline, project
+from tests.sources.archives import DIVISION, LOG
 
 
 @pytest.mark.parametrize(
@@ -58,28 +52,6 @@ def test_an_archive_reads_like_its_folder(explain, case, recordings, tmp_path, k
 def test_a_gzipped_log(explain, tmp_path):
     (tmp_path / "dbt.log.gz").write_bytes(gzip.compress(LOG.encode()))
     assert outline(explain(tmp_path / "dbt.log.gz")) == DIVISION
-
-
-def test_an_archive_writes_nothing_outside_its_folder(explain, tmp_path):
-    escaped = tmp_path / "escaped"
-    with tarfile.open(tmp_path / "run.tar", "w") as tar:
-        link = tarfile.TarInfo("link")
-        link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
-        tar.addfile(link)
-        for name in ("logs/dbt.log", str(escaped), "../" * 12 + str(escaped), "link/escaped"):
-            member = tarfile.TarInfo(name)
-            member.size = len(LOG)
-            tar.addfile(member, io.BytesIO(LOG.encode()))
-    assert outline(explain(tmp_path / "run.tar")) == DIVISION
-    assert not escaped.exists()
-
-
-def test_an_archive_that_expands_past_the_limit_is_refused(explain, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "ARCHIVE_BYTES", limits.MB)
-    with zipfile.ZipFile(tmp_path / "run.zip", "w", zipfile.ZIP_DEFLATED) as bundle:
-        bundle.writestr("dbt.log", " " * 2 * limits.MB)
-    with pytest.raises(UnusableInput, match="over the limit of 1 MB"):
-        explain(tmp_path / "run.zip")
 
 
 def test_a_cut_archive_is_named(explain, tmp_path):

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from dbt_why import limits
 from dbt_why.errors import UnusableInput
 from dbt_why.playbook.entry import Retry
 from dbt_why.sources.archive import unpack
@@ -107,11 +108,16 @@ def find_cases(path: Path, scratch: Path) -> list[Case]:
 def known_misses(path: Path) -> set[tuple[str, str]]:
     """Lines of `CASE FIGURE  # reason`, in the folder of cases or beside the archive."""
     file = (path if path.is_dir() else path.parent) / KNOWN_MISSES
-    lines = decode(file.read_bytes()).split("\n") if file.is_file() else []
+    lines = read_labels(file).split("\n") if file.is_file() else []
     rows = [(number, words) for number, line in enumerate(lines, 1) if (words := line.partition("#")[0].split())]
     if bad := [number for number, words in rows if len(words) < 2]:
         raise UnusableInput(f"{file}:{bad[0]} names no figure; write a case's name, then the figures that it misses")
     return {(words[0], figure) for _, words in rows for figure in words[1:]}
+
+
+def read_labels(path: Path) -> str:
+    limits.refuse_above(path.stat().st_size, limits.SOURCE_FILE_BYTES, path.name)
+    return decode(path.read_bytes())
 
 
 def _folders(path: Path, scratch: Path) -> Iterator[Path]:
@@ -124,12 +130,12 @@ def _folders(path: Path, scratch: Path) -> Iterator[Path]:
     else:
         unpack(path, into := scratch / path.name)
         for pattern in (LABELS, f"*/{LABELS}", f"*/*/{LABELS}"):
-            yield from (labels.parent for labels in sorted(into.glob(pattern)))
+            yield from (labels.parent for labels in sorted(into.glob(pattern)) if labels.is_file())
 
 
 def _expected(folder: Path) -> Expected:
     try:
-        return Expected.model_validate_json(decode((folder / LABELS).read_bytes()))
+        return Expected.model_validate_json(read_labels(folder / LABELS))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))

@@ -7,9 +7,8 @@ from pydantic import BaseModel, ValidationError
 
 from dbt_why.errors import UnusableInput
 from dbt_why.report import Answer
-from dbt_why.scoring.cases import Fault
+from dbt_why.scoring.cases import Fault, read_labels
 from dbt_why.scoring.marks import Mark
-from dbt_why.text import decode
 
 
 class Question(BaseModel):
@@ -22,7 +21,7 @@ class Question(BaseModel):
 
 def read_questions(path: Path) -> list[Question]:
     questions = []
-    for number, line in enumerate(decode(path.read_bytes()).split("\n"), 1):
+    for number, line in enumerate(read_labels(path).split("\n"), 1):
         try:
             questions += [Question.model_validate_json(line)] if line.strip() else []
         except ValidationError as error:

@@ -9,18 +9,19 @@ from typing import Any
 
 from dbt_why.redact import MASK
 from dbt_why.report import Evidence, Report
+from dbt_why.sources.files import RunFiles
 from dbt_why.text import decode, strip_colour
 
 _GAP = re.compile(rf"{re.escape(MASK)}|[…\ufffd]")
 
 
 def misplaced(report: Report, source: Path) -> list[Evidence]:
-    root = source if source.is_dir() else source.parent
+    files = RunFiles((source if source.is_dir() else source.parent).resolve())
 
     @cache
     def lines(file: str) -> list[str]:
         # Lines end at \n alone, as in an editor; a stray \r must not count as another.
-        data = (root / file).read_bytes() if (root / file).is_file() else b""
+        data = path.read_bytes() if (path := files.inside(file)) and path.is_file() else b""
         return decode(re.sub(rb"\r(?!\0)", b"", data)).split("\n")
 
     quoted = (item for diagnosis in report.diagnoses for item in diagnosis.evidence if item.quoted)
@@ -48,7 +49,7 @@ def _stands(evidence: Evidence, lines: list[str]) -> bool:
 def _readable(text: str) -> str:
     try:
         return _plain(" ".join(_strings(json.loads(text)))) if text.startswith("{") else _plain(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return _plain(text)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from dbt_why import limits
 from dbt_why.artifacts.decoding import open_utf8
 from dbt_why.artifacts.logged import slices_with_id
 from dbt_why.errors import UnusableInput
@@ -42,10 +43,13 @@ def _contents(files: RunFiles, report: Report, state: Path | None) -> Iterator[t
     if state:
         paths["state/manifest.json"] = state / "manifest.json" if state.is_dir() else state
     for name, path in paths.items():
+        if not path.is_file():
+            continue
+        limits.refuse_above(path.stat().st_size, limits.SAVED_JSON_BYTES, f"{path.name}, to be saved as a case,")
         try:
             with open_utf8(path) as stream:
                 yield name, json.dumps(redact_tree(json.load(stream)))
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             continue  # the diagnosis did without it too
     for name, text in files.files_read():
         if not name.startswith("target/") or "/run/" in name:
@@ -64,5 +68,5 @@ def _redacted_lines(text: str) -> str:
 def _redacted_json(line: str) -> str:
     try:
         return json.dumps(redact_tree(json.loads(line)))
-    except ValueError:
+    except (ValueError, RecursionError):
         return redact_for_others(line)

@@ -1,6 +1,7 @@
 """The files of one run, named but not yet read."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,8 @@ from dbt_why.text import decode
 SOURCE_SUFFIXES = (".sql", ".yml", ".yaml", ".py", ".csv", ".md", ".jinja", ".jinja2", ".j2")
 _NOT_SOURCE_FOLDERS = {"target", "logs", "dbt_packages", "dbt_modules", "dbt_internal_packages", "node_modules", "venv"}
 CREDENTIAL_FILES = {"profiles.yml", "profiles.yaml", "dbt_cloud.yml"}
+# A file's name becomes a patch's header, where these could lead elsewhere even if the file is inside the run.
+_UNFIT_FOR_A_PATCH = re.compile(r"(?:^|[/\\])\.\.[/\\]|[\0-\x1f]")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class RunFiles:
 
     def inside(self, relative: str) -> Path | None:
         """The place that a path from an artifact names, unless `..`, a link or a drive leads out of the run."""
-        if self.root is None or "\0" in relative or len(relative) > 1000:
+        if self.root is None or "\0" in relative or len(relative) > limits.PATH_CHARS:
             return None
         path = Path(os.path.realpath(self.root / relative.replace("\\", "/")))
         return path if path.is_relative_to(self.root) else None
@@ -71,10 +74,11 @@ class RunFiles:
 
     def _holds_source(self, folder: Path) -> bool:
         generated = folder == self.target or (folder.parent == self.root and folder.name in _NOT_SOURCE_FOLDERS)
-        return not (generated or folder.name.startswith(".") or (folder / "pyvenv.cfg").exists())
+        too_deep = self.root is not None and len(folder.parts) - len(self.root.parts) >= limits.NESTING
+        return not (generated or too_deep or folder.name.startswith(".") or (folder / "pyvenv.cfg").exists())
 
     def _read(self, relative: str) -> str | None:
-        path = self.inside(relative)
+        path = None if _UNFIT_FOR_A_PATCH.search(relative) else self.inside(relative)
         if not path or path.suffix.lower() not in SOURCE_SUFFIXES or path.name.lower() in CREDENTIAL_FILES:
             return None
         try:

@@ -1,7 +1,11 @@
-"""Find a run's files from a folder or from one of its files."""
+"""Find a run's files from a folder or from one of its files.
+
+`within` is the folder that holds a copy of a run, such as an unpacked archive. Nothing outside it is looked at.
+"""
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,18 +16,18 @@ ARTIFACTS = ("run_results.json", "sources.json", "freshness.json", "manifest.jso
 _ENV_VAR = re.compile(r"""\{\{\s*env_var\(\s*['"](\w+)['"]\s*(?:,\s*['"]([^'"]*)['"]\s*)?\)\s*\}\}""")
 
 
-def from_folder(folder: Path) -> RunFiles:
+def from_folder(folder: Path, within: Path | None = None) -> RunFiles:
     folder = folder.resolve()
     if (folder / "dbt_project.yml").is_file():
-        return _project(folder)
-    around = project_around(folder)
-    project = _project(around) if around else RunFiles(folder.parent, folder.parent / "target", _log_in(folder.parent))
+        return _project(folder, within)
+    around, above = project_around(folder, within), _above(folder, within)
+    project = _project(around, within) if around else RunFiles(above, above / "target", _log_in(above))
     if any((folder / name).is_file() for name in ARTIFACTS):
         return _target_folder(folder, project, around)
     if (folder / "dbt.log").is_file():
-        return from_log(folder / "dbt.log")
+        return from_log(folder / "dbt.log", within)
     if _log_in(folder) or any((folder / "target" / name).is_file() for name in ARTIFACTS):
-        return _project(folder)
+        return _project(folder, within)
     if around:
         return project
     raise UnusableInput(
@@ -32,25 +36,33 @@ def from_folder(folder: Path) -> RunFiles:
     )
 
 
-def from_log(log: Path) -> RunFiles:
+def from_log(log: Path, within: Path | None) -> RunFiles:
     log = log.resolve()
-    around = project_around(log.parent)
+    around = project_around(log.parent, within)
     beside = any((log.parent / name).is_file() for name in ARTIFACTS)
-    root = around or (log.parent.parent if log.parent.name == "logs" else log.parent)
-    return RunFiles(root, log.parent if beside else _project(root).target, log)
+    root = around or (_above(log.parent, within) if log.parent.name == "logs" else log.parent)
+    return RunFiles(root, log.parent if beside else _project(root, within).target, log)
 
 
-def from_artifact(path: Path, is_results: bool) -> RunFiles:
+def from_artifact(path: Path, is_results: bool, within: Path | None) -> RunFiles:
     path = path.resolve()
-    around = project_around(path.parent)
-    root = around or (path.parent.parent if path.parent.name == "target" else path.parent)
-    log = _log_in(path.parent) or _project(root).log
+    around = project_around(path.parent, within)
+    root = around or (_above(path.parent, within) if path.parent.name == "target" else path.parent)
+    log = _log_in(path.parent) or _project(root, within).log
     return RunFiles(root, path.parent, log, results=path if is_results else None)
 
 
-def project_around(folder: Path) -> Path | None:
+def project_around(folder: Path, within: Path | None = None) -> Path | None:
     # dbt writes folders named dbt_project.yml under target/, so only a file counts.
-    return next((p for p in (folder, *folder.parents) if (p / "dbt_project.yml").is_file()), None)
+    return next((p for p in (folder, *folder.parents) if holds(within, p) and (p / "dbt_project.yml").is_file()), None)
+
+
+def holds(within: Path | None, path: Path) -> bool:
+    return within is None or Path(os.path.realpath(path)).is_relative_to(within)
+
+
+def _above(folder: Path, within: Path | None) -> Path:
+    return folder if folder == within else folder.parent
 
 
 def _target_folder(folder: Path, project: RunFiles, around: Path | None) -> RunFiles:
@@ -67,14 +79,16 @@ def _log_in(folder: Path) -> Path | None:
     return next((p for p in (folder / "dbt.log", folder / "logs" / "dbt.log") if p.is_file()), None)
 
 
-def _project(root: Path) -> RunFiles:
+def _project(root: Path, within: Path | None) -> RunFiles:
     files = RunFiles(root)
-    configured = _configured_paths(files.read("dbt_project.yml") or "")
+    # Messages name these folders, so a copy that could fill in this machine's variables could have them printed.
+    configured = _configured_paths(files.read("dbt_project.yml") or "", {} if within else os.environ)
 
     def place(setting: str, default: str) -> Path:
         variable = setting.upper().replace("-", "_")
         named = os.environ.get(f"DBT_ENGINE_{variable}") or os.environ.get(f"DBT_{variable}")
-        return root / (named or configured.get(setting) or default)
+        path = root / (named or configured.get(setting) or default)
+        return path if holds(within, path) else root / default
 
     files.target = place("target-path", "target")
     log = place("log-path", "logs") / "dbt.log"
@@ -82,14 +96,15 @@ def _project(root: Path) -> RunFiles:
     if not files.log and not (files.target / "run_results.json").is_file() and files.read("dbt_project.yml"):
         # --log-path leaves no trace but the log itself.
         elsewhere = (path for pattern in ("*/dbt.log", "*/*/dbt.log") for path in root.glob(pattern))
-        files.log = max((p for p in elsewhere if project_around(p.parent) == root), key=os.path.getmtime, default=None)
+        own = (path for path in elsewhere if path.is_file() and project_around(path.parent) == root)
+        files.log = max(own, key=os.path.getmtime, default=None)
     return files
 
 
-def _configured_paths(project_yaml: str) -> dict[str, str]:
+def _configured_paths(project_yaml: str, variables: Mapping[str, str]) -> dict[str, str]:
     """Read line by line, because the run may have failed on this very file's syntax."""
     found = {}
     for key, value in re.findall(r"^(target-path|log-path):[ \t]*(.+)$", project_yaml, re.MULTILINE):
-        value = _ENV_VAR.sub(lambda match: os.environ.get(match[1], match[2] or ""), value)
+        value = _ENV_VAR.sub(lambda match: variables.get(match[1], match[2] or ""), value)
         found[key] = value.split(" #")[0].strip().strip("'\"")
     return found

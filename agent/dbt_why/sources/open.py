@@ -27,22 +27,23 @@ def open_source(source: str | None, within: Path | None = None) -> Iterator[RunF
 
     `within` is a folder that holds the whole run, such as a recorded case, whatever project lies around it.
     """
-    with tempfile.TemporaryDirectory(prefix="dbt-why-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="dbt-why-") as name:
+        scratch, within = Path(name).resolve(), within and within.resolve()
         try:
             if source == "-":
-                files = _from_stream(sys.stdin.buffer, "standard input", Path(scratch).resolve())
+                files = _from_stream(sys.stdin.buffer, "standard input", scratch)
             elif source and services.is_run_url(source):
-                files = services.main_step(source, Path(scratch).resolve())
+                files = services.main_step(source, scratch)
             elif source and store.is_store_url(source):
-                files = _from_store(source, Path(scratch).resolve())
+                files = _from_path(store.fetch(source, scratch), scratch, scratch / "store")
             elif source and glob.has_magic(source) and not Path(source).expanduser().exists():
-                files = _from_path(Path(store.only_run(source)).expanduser(), Path(scratch).resolve())
+                files = _from_path(Path(store.only_run(source)).expanduser(), scratch, within)
             else:
                 default = os.environ.get("DBT_ENGINE_PROJECT_DIR") or os.environ.get("DBT_PROJECT_DIR") or "."
-                files = _from_path(Path(source or default).expanduser(), Path(scratch).resolve())
+                files = _from_path(Path(source or default).expanduser(), scratch, within)
         except OSError as error:
             raise UnusableInput(f"cannot read {source or 'this folder'}: {error.strerror}; check the path") from error
-        yield _confined(files, within.resolve()) if within and files.in_place and not files.console else files
+        yield files
 
 
 @contextmanager
@@ -58,34 +59,34 @@ def open_if_any(source: str | None) -> Iterator[RunFiles | None]:
         yield files
 
 
-def _from_path(path: Path, scratch: Path) -> RunFiles:
+def _from_path(path: Path, scratch: Path, within: Path | None) -> RunFiles:
+    files = _by_kind(path, scratch, within)
+    return _confined(files, within) if within and files.in_place and not files.console else files
+
+
+def _by_kind(path: Path, scratch: Path, within: Path | None) -> RunFiles:
     if path.is_dir():
-        return folder.from_folder(path)
+        return folder.from_folder(path, within)
     if not path.exists():
         raise UnusableInput(f"{path} does not exist; name a dbt project, a target folder, a log or an archive")
     if path.name == "dbt_project.yml":
-        return folder.from_folder(path.parent)
+        return folder.from_folder(path.parent, within)
     with path.open("rb") as stream:
         if not path.is_file():  # a pipe, as from `<(dbt build)`, can be read only once
             return _from_stream(stream, path.name, scratch)
         head = stream.read(4096)
     if _LOG_NAME.fullmatch(path.name):
-        return folder.from_log(path)
+        return folder.from_log(path, within)
     if schema := _schema(head):
-        return folder.from_artifact(path, schema in _RESULT_SCHEMAS)
+        return folder.from_artifact(path, schema in _RESULT_SCHEMAS, within)
     if path.name in folder.ARTIFACTS:
-        return folder.from_artifact(path, path.name != "manifest.json")
+        return folder.from_artifact(path, path.name != "manifest.json", within)
     from dbt_why.sources.archive import is_archive
 
     if is_archive(head):
         return _from_archive(path, scratch)
     limits.refuse_above(path.stat().st_size, limits.CONSOLE_BYTES, path.name)
     return _from_text(path.read_bytes(), path.name)
-
-
-def _from_store(url: str, scratch: Path) -> RunFiles:
-    files = _from_path(store.fetch(url, scratch), scratch)
-    return _confined(files, scratch / "store") if files.in_place and not files.console else files
 
 
 def _from_stream(stream: BinaryIO, name: str, scratch: Path) -> RunFiles:
@@ -96,7 +97,7 @@ def _from_stream(stream: BinaryIO, name: str, scratch: Path) -> RunFiles:
     if not (is_archive(data[:4096]) or _schema(data[:4096])):
         return _from_text(data, name)
     (scratch / name).write_bytes(data)
-    return _from_path(scratch / name, scratch)
+    return _from_path(scratch / name, scratch, scratch)
 
 
 def _from_text(data: bytes, name: str) -> RunFiles:
@@ -107,31 +108,33 @@ def _from_text(data: bytes, name: str) -> RunFiles:
 
 
 def _from_archive(archive: Path, scratch: Path) -> RunFiles:
-    from dbt_why.sources.archive import unpack
+    from dbt_why.sources.archive import is_archive, unpack
 
     into = scratch / "unpacked"
-    unpack(archive, into)
-    paths = sorted((p for p in into.rglob("*") if p.is_file()), key=lambda p: (len(p.parts), p))
+    paths = unpack(archive, into)
     for name in ("dbt.log", *folder.ARTIFACTS[:-1]):
         if found := [p for p in paths if p.name == name]:
             level = [p for p in found if len(p.parts) == len(found[0].parts)]
             if name == "dbt.log" and len(level) > 1:
                 raise SeveralRuns(f"{archive.name} holds {len(level)} runs; unpack it and name the one to explain")
             chosen = next((p for p in level if p.parent.name == "target"), level[0])
-            files = folder.from_log(chosen) if name == "dbt.log" else folder.from_artifact(chosen, is_results=False)
+            files = folder.from_log(chosen, into) if name == "dbt.log" else folder.from_artifact(chosen, False, into)
             return _confined(files, into)
     texts = [p for p in paths if p.suffix in (".txt", ".log", ".out") or len(paths) == 1]
     if not texts:
         raise UnusableInput(f"{archive.name} holds no dbt.log, run_results.json or console output; pack one of them")
+    with texts[0].open("rb") as stream:
+        if is_archive(stream.read(4096)):
+            raise UnusableInput(f"{archive.name} holds another archive; unpack it and name {texts[0].name}")
     limits.refuse_above(sum(p.stat().st_size for p in texts), limits.CONSOLE_BYTES, f"the text in {archive.name}")
     return _from_text("\n".join(decode(p.read_bytes()) for p in texts).encode(), archive.name)
 
 
 def _confined(files: RunFiles, into: Path) -> RunFiles:
-    """Drop any place outside a folder that its dbt_project.yml, or this machine's settings, led to."""
+    """Drop any place outside a folder that a link led to."""
 
     def kept(path: Path | None) -> Path | None:
-        return path if path and path.resolve().is_relative_to(into) else None
+        return path if path and folder.holds(into, path) else None
 
     root = kept(files.root) or into
     return RunFiles(

@@ -46,6 +46,8 @@ def fetch(url: str, scratch: Path) -> Path:
             _copy_folder(store, path, to, budget)
         elif name.lower() in CREDENTIAL_FILES:
             raise UnusableInput(f"{name} holds credentials and is never read; name the run's folder")
+        elif not store.isfile(path):
+            raise UnusableInput(f"{_shown(url)} is not a regular file; name the run's folder")
         else:
             _copy(store, path, to, budget)
     return to
@@ -173,10 +175,13 @@ def _copy_folder(store: Any, folder: str, to: Path, budget: _Budget) -> None:
         if info["type"] == "directory":
             if name not in _NEVER_NEEDED and not (to.name == "target" and name in ("compiled", "run")):
                 _copy_folder(store, info["name"], to / name, budget)
-        elif _ARTIFACT.fullmatch(name) or (
-            name.lower().endswith(SOURCE_SUFFIXES) and (info.get("size") or 0) <= limits.SOURCE_FILE_BYTES
-        ):
+        elif info["type"] == "file" and _is_needed(name, info.get("size") or 0):
             _copy(store, info["name"], to / name, budget)
+
+
+def _is_needed(name: str, size: int) -> bool:
+    is_source = name.lower().endswith(SOURCE_SUFFIXES) and size <= limits.SOURCE_FILE_BYTES
+    return is_source or bool(_ARTIFACT.fullmatch(name))
 
 
 def _copy(store: Any, path: str, to: Path, budget: _Budget) -> None:
