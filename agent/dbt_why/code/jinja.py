@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
+from dbt_why import limits
 from dbt_why.code.source import Source, Spot
 
 _SILENT_BLOCKS = ("call", "macro", "docs")
@@ -80,13 +81,16 @@ def _environment() -> Any:
 
 @lru_cache(maxsize=1024)
 def pieces(source: Source) -> list[Piece]:
-    """As far as the text can be read: the run may have failed on its syntax."""
+    """As far as the text can be read: the run may have failed on its syntax. Empty past the limits."""
     import jinja2
 
     found: list[Piece] = []
-    position, inside = source.start, False
+    position, inside, brackets = source.start, False, 0
     try:
-        for _, kind, value in _environment().lex(source.body):
+        for count, (_, kind, value) in enumerate(_environment().lex(source.body)):
+            brackets += (value in "([{") - (value in ")]}") if kind == "operator" else 0
+            if brackets > limits.NESTING or count >= limits.JINJA_TOKENS:
+                return []
             start = source.text.find(value, position)
             position = start + len(value)
             if kind == "data":
@@ -113,6 +117,9 @@ def tree(source: Source) -> list[Piece | Block]:
         if piece.opens_block:
             into.append(block := Block([(piece, [])]))
             open_blocks.append(block)
+            loops = sum(outer.opening.name == "for" for outer in open_blocks)
+            if len(open_blocks) > limits.NESTING or loops > limits.NESTED_LOOPS:
+                return []
         elif piece.kind == "tag" and piece.name in ("elif", "else") and open_blocks:
             open_blocks[-1].arms.append((piece, []))
         elif piece.kind == "tag" and any(piece.name == f"end{block.opening.name}" for block in open_blocks):
@@ -124,12 +131,14 @@ def tree(source: Source) -> list[Piece | Block]:
     return top
 
 
-def blocks(source: Source) -> Iterator[Block]:
-    pending = list(reversed(tree(source)))
+@lru_cache(maxsize=1024)
+def blocks(source: Source) -> list[Block]:
+    found, pending = [], list(reversed(tree(source)))
     while pending:
         if isinstance(item := pending.pop(), Block):
-            yield item
+            found.append(item)
             pending += [inner for _, body in reversed(item.arms) for inner in reversed(body)]
+    return found
 
 
 def bodies(source: Source, *tags: str) -> Iterator[tuple[str, Source]]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
+from dbt_why import limits
 from dbt_why.code.source import Source, Spot
 
-_MAX_ITEMS = 200_000
-_MAX_DEPTH = 40
+_Place = tuple[Any, tuple[str, ...], bool]
+"""A node, its path, and whether it is a key."""
 
 
 @dataclass(frozen=True)
@@ -32,31 +34,54 @@ class Item:
 
 @lru_cache(maxsize=256)
 def items(source: Source) -> list[Item]:
+    """Empty for a file that is not valid, or is past the limits as it is written."""
     import yaml
 
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        root = yaml.compose(source.text, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError):
+        # libyaml composes by recursion in C, which deep nesting turns into a crash. Its parser does not recurse.
+        depth = nodes = 0
+        for event in yaml.parse(source.text, loader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            nodes += isinstance(event, yaml.NodeEvent)
+            if depth > limits.NESTING or nodes > limits.YAML_NODES:
+                return []
+        root = yaml.compose(source.text, loader)
+    except (yaml.YAMLError, UnicodeError):
         return []
     # Aliases can make a small file into an endless tree.
-    return [item for item, _ in zip(_walk(source, root, ()), range(_MAX_ITEMS), strict=False)]
+    nodes_seen = islice(_walk(root), limits.YAML_NODES) if root else ()
+    return [_item(source, node, path, is_key) for node, path, is_key in nodes_seen if node.id == "scalar"]
 
 
-def _walk(source: Source, node: Any, path: tuple[str, ...]) -> Iterator[Item]:
-    if node is None or len(path) > _MAX_DEPTH:
-        return
-    if node.id == "scalar":
-        yield _item(source, node, path, is_key=False)
-    elif node.id == "mapping":
-        for key, value in node.value:
+def _walk(root: Any) -> Iterator[_Place]:
+    pending: list[Iterator[_Place]] = [iter([(root, (), False)])]
+    while pending:
+        if (place := next(pending[-1], None)) is None:
+            pending.pop()
+            continue
+        yield place
+        node, path, is_key = place
+        if node.id != "scalar" and not is_key and len(pending) <= limits.NESTING:
+            pending.append(_children(node, path))
+
+
+def _children(node: Any, path: tuple[str, ...]) -> Iterator[_Place]:
+    for index, child in enumerate(node.value):
+        if node.id == "mapping":
+            key, value = child
+            yield key, path, True
             if key.id == "scalar":
-                yield _item(source, key, path, is_key=True)
-                yield from _walk(source, value, (*path, key.value))
-    else:
-        for index, element in enumerate(node.value):
-            pairs = element.value if element.id == "mapping" else []
-            name = next((value.value for key, value in pairs if key.value == "name" and value.id == "scalar"), index)
-            yield from _walk(source, element, (*path, str(name)))
+                yield value, (*path, key.value), False
+        else:
+            yield child, (*path, _name(child) or str(index)), False
+
+
+@lru_cache(maxsize=1024)
+def _name(element: Any) -> str | None:
+    """Cached, because aliases can repeat one large element."""
+    pairs = element.value if element.id == "mapping" else []
+    return next((value.value for key, value in pairs if key.value == "name" and value.id == "scalar"), None)
 
 
 def _item(source: Source, node: Any, path: tuple[str, ...], is_key: bool) -> Item:
