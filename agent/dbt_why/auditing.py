@@ -51,6 +51,8 @@ def audit(files: RunFiles, playbook: Playbook, options: AuditOptions) -> Audit:
         file for file in files.source_files(".sql") if file.startswith(folders) and Path(file).stem not in known
     ]:
         notes.append(f"{listed(new)}: not in the manifest, so not checked; run dbt compile")
+    if damaged := [name_of(i) for i in project.manifest.ids(*_KINDS, "test") if not project.manifest.get(i)]:
+        notes.append(f"{listed(damaged)}: damaged in the manifest, so not checked; run dbt compile")
     return audit_nodes(project, nodes, playbook, options, notes)
 
 

@@ -3,10 +3,8 @@
 import pytest
 
 from dbt_why.audit.registry import CHECKS
-from dbt_why.auditing import AuditOptions, audit
 from dbt_why.probes.guard import read_only
 from dbt_why.settings import Probing, Settings
-from dbt_why.sources.open import open_source
 from tests.audit.built import data_test, node, write_project
 
 PARENTS = [
@@ -117,15 +115,6 @@ CASES = {
         None,
     ),
 }
-
-
-@pytest.fixture
-def audited(library):
-    def run(folder, **options):
-        with open_source(str(folder)) as files:
-            return audit(files, library.playbook, AuditOptions(**options))
-
-    return run
 
 
 def test_every_silent_cause_has_a_check(library):

@@ -1,6 +1,7 @@
 """Judge a select's joins by grain, and count the rows that each one adds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
@@ -28,7 +29,7 @@ class Joined:
         assert isinstance(self.scope.expression, exp.Select)
         return self.scope.expression
 
-    @property
+    @cached_property
     def inputs(self) -> dict[str, Input]:
         return inputs(self.scope)
 

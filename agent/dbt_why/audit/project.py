@@ -96,9 +96,10 @@ class Project:
         """Where the first of these settings is written, or else where the node starts."""
         own = self.codebase.source(node.unique_id)
         for key in keys:
-            spots = jinja.names(own, key) if own else []
-            if spots := spots or [s.whole for k, s in configured(self.codebase, node, own) if k == key]:
+            if own and (spots := jinja.names(own, key)):
                 return spots[0]
+            if spot := next((s.whole for k, s in configured(self.codebase, node, own) if k == key), None):
+                return spot
         return self.start(node)
 
     def start(self, node: Node) -> Spot | None:

@@ -1,7 +1,7 @@
 """Follow a column upstream, through CTEs, `select *` and other models."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -27,6 +27,13 @@ class Column:
     model: Model | None = None
     expression: exp.Expr | None = None
 
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.node.unique_id, self.name, id(self.expression)
+
+
+Facts = Callable[[Column], Iterable[str]]
+
 
 @dataclass
 class Columns:
@@ -44,7 +51,7 @@ class Lineage:
     def __init__(self, sql: ProjectSql) -> None:
         self.sql = sql
         self._known = Memo[Columns]()
-        self._read: dict[tuple[Model, int], list[Column]] = {}
+        self._gathered = Memo[frozenset[str]]()
 
     def of_node(self, node: Node) -> Columns:
         return self._known.get(node.unique_id, lambda: self._of_node(node), Columns({}, [node.unique_id]))
@@ -69,28 +76,37 @@ class Lineage:
     def resolve(self, model: Model, reference: exp.Column) -> Column | None:
         return self.visible(model, reference).named.get(reference.name.lower())
 
-    def behind(self, model: Model, reference: exp.Column) -> list[Column]:
-        """The column that a reference means, and all that it is computed from."""
-        found = self.resolve(model, reference)
-        return list(self.upstream(found)) if found else []
+    def gather(self, model: Model, reference: exp.Column, facts: Facts) -> frozenset[str]:
+        """The facts about the column that a reference means, and about all that it is computed from."""
+        column = self.resolve(model, reference)
+        return self._gather(column, facts) if column else frozenset()
 
     def upstream(self, column: Column) -> Iterator[Column]:
         """The column, then each column that it is computed from, nearest first."""
         queue, seen = deque([column]), set[tuple[str, str, int]]()
         while queue and len(seen) < _MAX_STEPS:
             current = queue.popleft()
-            if (key := (current.node.unique_id, current.name, id(current.expression))) in seen:
+            if current.key in seen:
                 continue
-            seen.add(key)
+            seen.add(current.key)
             yield current
-            if current.model and current.expression:
-                queue += self._read_by(current.model, current.expression)
+            queue += self._read_by(current)
 
-    def _read_by(self, model: Model, expression: exp.Expr) -> list[Column]:
-        if (key := (model, id(expression))) not in self._read:
-            found = (self.resolve(model, reference) for reference in expression.find_all(exp.Column))
-            self._read[key] = list(filter(None, found))
-        return self._read[key]
+    def names_behind(self, model: Model, reference: exp.Column) -> frozenset[str]:
+        """The name of the column that a reference means, and of all that it is computed from."""
+        return self.gather(model, reference, _name)
+
+    def _gather(self, column: Column, facts: Facts) -> frozenset[str]:
+        def union() -> frozenset[str]:
+            return frozenset(facts(column)).union(*(self._gather(read, facts) for read in self._read_by(column)))
+
+        return self._gathered.get((facts, column.key), union, frozenset())
+
+    def _read_by(self, column: Column) -> list[Column]:
+        if not column.model or not column.expression:
+            return []
+        found = (self.resolve(column.model, reference) for reference in column.expression.find_all(exp.Column))
+        return list(filter(None, found))
 
     def _of_node(self, node: Node) -> Columns:
         if node.resource_type == "seed" and (seed := self.sql.seed(node.unique_id)):
@@ -132,6 +148,10 @@ class Lineage:
         for alias in (*(star.args.get("rename") or []), *(star.args.get("replace") or [])):
             found.named[alias.alias.lower()] = Column(alias.alias.lower(), self.sql.owner(model, item), model, alias)
         return found
+
+
+def _name(column: Column) -> list[str]:
+    return [column.name]
 
 
 def inputs(scope: Scope) -> dict[str, Input]:

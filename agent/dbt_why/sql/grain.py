@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
@@ -22,22 +23,20 @@ _MAX_KEYS = 12
 class Link:
     """What a select's conditions equate."""
 
-    pairs: list[tuple[Reference, Reference | None]]
-    """None is a constant, or an expression of other inputs' columns."""
+    equal_to: dict[str, list[tuple[str, str | None]]]
+    """By input: a column of it, and the input whose column it equals. None is a constant."""
 
     def columns_of(self, alias: str, settled: set[str]) -> Key:
         """The columns of one input that are fixed once one row of each settled input is."""
-        fixed = set()
-        for one, other in self.pairs:
-            if one[0] == alias and (other is None or other[0] in settled):
-                fixed.add(one[1])
-        return frozenset(fixed)
+        return frozenset(name for name, other in self.equal_to.get(alias, ()) if other is None or other in settled)
 
 
 class Grain:
     def __init__(self, lineage: Lineage) -> None:
         self.lineage, self._sql = lineage, lineage.sql
         self._known = Memo[list[Key]]()
+        self.link = cache(self._link)
+        self.unsettled = cache(self._unsettled)
         self._declared: dict[str, list[Key]] = {}
 
     def of_node(self, node: Node) -> list[Key]:
@@ -79,7 +78,7 @@ class Grain:
         seed = self.seed_behind(model, source, columns)
         return seed is not None and self.repeated_rows(*seed) == []
 
-    def unsettled(self, model: Model, scope: Scope, base: str) -> list[str]:
+    def _unsettled(self, model: Model, scope: Scope, base: str) -> list[str]:
         """The inputs that can give one row of `base` several partners, in the order written."""
         sources, link, settled = inputs(scope), self.link(model, scope), {base}
         filters = {j.alias_or_name.lower() for j in scope.expression.args.get("joins") or [] if _at_most_one(j)}
@@ -92,7 +91,7 @@ class Grain:
             settled |= more
         return [alias for alias in sources if alias not in settled]
 
-    def link(self, model: Model, scope: Scope) -> Link:
+    def _link(self, model: Model, scope: Scope) -> Link:
         select, pairs = scope.expression, list[tuple[Reference, Reference | None]]()
         joins = select.args.get("joins") or []
         conditions = [*(join.args.get("on") for join in joins), (where := select.args.get("where")) and where.this]
@@ -108,7 +107,10 @@ class Grain:
             for name in (using.name.lower() for using in join.args.get("using") or []):
                 for earlier in aliases[: aliases.index(alias)] if alias in aliases else []:
                     pairs += [((alias, name), (earlier, name)), ((earlier, name), (alias, name))]
-        return Link(pairs)
+        link = Link({})
+        for (alias, name), partner in pairs:
+            link.equal_to.setdefault(alias, []).append((name, partner[0] if partner else None))
+        return link
 
     def reference(self, model: Model, scope: Scope, expression: exp.Expr) -> Reference | None:
         """The input column that an expression passes on, perhaps under a cast."""

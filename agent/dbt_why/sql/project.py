@@ -20,6 +20,24 @@ from dbt_why.sql.parse import parse, query_of, start
 
 E = TypeVar("E", bound=exp.Expr)
 
+# Each scope holds all the CTEs before it, and the grain of a select weighs each of its joins against the others.
+_MAX_CTES = 1_000
+_MAX_JOINS = 200
+
+
+class _Parts:
+    def __init__(self, query: exp.Query) -> None:
+        self._all = list(query.bfs())
+        self._kinds = set(map(type, self._all))
+
+    def of(self, *kinds: type[E]) -> list[E]:
+        wanted = {kind for kind in self._kinds if issubclass(kind, kinds)}
+        return cast("list[E]", [part for part in self._all if type(part) in wanted] if wanted else [])
+
+    @property
+    def too_many(self) -> bool:
+        return len(self.of(exp.CTE)) > _MAX_CTES or any((j.index or 0) >= _MAX_JOINS for j in self.of(exp.Join))
+
 
 @dataclass(eq=False)
 class Model:
@@ -29,17 +47,11 @@ class Model:
     origin: Origin
     query: exp.Query
     scope: Scope
+    _parts: _Parts
 
     def find_all(self, *kinds: type[E]) -> list[E]:
         """As `query.find_all`, without a walk of the tree for each question."""
-        parts, present = self._parts
-        wanted = {kind for kind in present if issubclass(kind, kinds)}
-        return cast("list[E]", [part for part in parts if type(part) in wanted] if wanted else [])
-
-    @cached_property
-    def _parts(self) -> tuple[list[exp.Expr], set[type[exp.Expr]]]:
-        parts = list(self.query.bfs())
-        return parts, set(map(type, parts))
+        return self._parts.of(*kinds)
 
     def spot(self, part: exp.Expr) -> Spot | None:
         offset = start(part)
@@ -78,9 +90,11 @@ class ProjectSql:
 
     def from_statement(self, node: Node, origin: Origin) -> Model | None:
         for statement in parse(origin.sql, self.codebase.adapter):
+            if not (query := query_of(statement)) or (parts := _Parts(query)).too_many:
+                continue
             try:
-                if (query := query_of(statement)) and (scope := build_scope(query)):
-                    return Model(node, origin, query, scope)
+                if scope := build_scope(query):
+                    return Model(node, origin, query, scope, parts)
             except (SqlglotError, RecursionError):
                 continue
         return None

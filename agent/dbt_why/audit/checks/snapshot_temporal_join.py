@@ -65,9 +65,11 @@ def _fault(joined: Joined, alias: str, snapshot: Node) -> tuple[str, exp.Expr | 
     both_ends = isinstance(upper.find_ancestor(exp.Predicate), inclusive) and isinstance(
         starts[0].find_ancestor(exp.Predicate), inclusive
     )
+    lineage = joined.project.lineage
+    column = lineage.resolve(joined.model, upper)
     formulas = [
         upper.find_ancestor(exp.Predicate),
-        *(c.expression for c in joined.project.lineage.behind(joined.model, upper)),
+        *(c.expression for c in (lineage.upstream(column) if column else ())),
     ]
     if both_ends and not any(f.find(exp.Interval, exp.DateAdd, exp.Sub) for f in formulas if f):
         return "includes both ends of validity, so a row at the instant of a change matches two versions", upper, True
@@ -90,7 +92,7 @@ def _uses(joined: Joined, alias: str, snapshot: Node, meta: str) -> list[exp.Col
         for column in columns
         if (found := joined.project.grain.reference(joined.model, joined.scope, column))
         and found[0] == alias
-        and name in (column.name.lower(), *(step.name for step in joined.project.lineage.behind(joined.model, column)))
+        and name in (column.name.lower(), *joined.project.lineage.names_behind(joined.model, column))
     ]
 
 

@@ -61,25 +61,14 @@ def _wrong_zone(project: Project, model: Model, cut: exp.Expr) -> Lead | None:
     zone = zone or _converted_elsewhere(project, node, reference)
     if not local and not zone:
         return None
-    chain = project.lineage.behind(model, reference)
-    expressions = [cut, *(column.expression for column in chain if column.expression)]
-    if any(_ZONE.search(e.sql()) or _converts_by_column(e) for e in expressions) or any(
-        map(_cuts_days, (p for e in expressions[1:] for p in e.walk()))
-    ):
+    above = project.lineage.gather(model, reference, _of_column)
+    facts = above | set(_of_formula(cut))
+    if "converted" in facts or "cut" in above:
         return None
-    names = [c.name for e in expressions for c in e.find_all(exp.Column)]
-    said = " ".join(
-        [
-            *names,
-            *(_about(project, column) for column in chain),
-            *(e.sql() for e in expressions),
-            *_source_notes(project, node, names),
-        ]
-    )
-    shifted = any(
-        i.text("unit").upper().startswith("HOUR") for e in expressions for i in e.find_all(exp.Interval, exp.DateAdd)
-    )
-    if not (shifted and local) and (not _UTC.search(said) or _UTC.search(meant)):
+    shifted = "shifted" in facts
+    names = project.lineage.gather(model, reference, _names_read) | {c.name for c in cut.find_all(exp.Column)}
+    is_utc = "utc" in facts or any(map(_UTC.search, _source_notes(project, node, names)))
+    if not (shifted and local) and (not is_utc or _UTC.search(meant)):
         return None
     how = "after a fixed offset, which ignores daylight saving" if shifted else "in UTC"
     proof = _rows_on_another_day(project, model, cut, reference, zone)
@@ -133,14 +122,34 @@ def _converts_by_column(expression: exp.Expr) -> bool:
     )
 
 
-def _about(project: Project, column: Column) -> str:
-    return f"{column.name} {project.description(column.node, column.name)} {column.node.description or ''}"
+def _of_column(column: Column) -> Iterator[str]:
+    node = column.node
+    if _UTC.search(f"{column.name} {node.column(column.name).get('description')} {node.description}"):
+        yield "utc"
+    if column.expression:
+        yield from _of_formula(column.expression)
 
 
-def _source_notes(project: Project, node: Node, names: list[str]) -> Iterator[str]:
+def _of_formula(formula: exp.Expr) -> Iterator[str]:
+    sql, shifts = formula.sql(), formula.find_all(exp.Interval, exp.DateAdd)
+    if _UTC.search(sql):
+        yield "utc"
+    if _ZONE.search(sql) or _converts_by_column(formula):
+        yield "converted"
+    if any(map(_cuts_days, formula.walk())):
+        yield "cut"
+    if any(shift.text("unit").upper().startswith("HOUR") for shift in shifts):
+        yield "shifted"
+
+
+def _names_read(column: Column) -> list[str]:
+    return [read.name for read in column.expression.find_all(exp.Column)] if column.expression else []
+
+
+def _source_notes(project: Project, node: Node, names: frozenset[str]) -> Iterator[str]:
     for source in project.at_or_above(node, _is_source).values():
         yield from (source.description or "", source.source_description or "")
-        yield from (project.description(source, name) for name in set(names))
+        yield from (project.description(source, name) for name in names)
 
 
 def _is_source(project: Project, node: Node) -> bool:
@@ -225,8 +234,7 @@ def _short_ranges(project: Project, model: Model) -> Iterator[Lead]:
             or value.name.startswith(("9999", "2999"))
         ):
             continue
-        chain = project.lineage.behind(model, column)
-        if any(_cuts_days(part) for step in chain if step.expression for part in step.expression.walk()):
+        if "cut" in project.lineage.gather(model, column, _of_column):
             continue
         write = project.write
         name, last = write.sql(column), write.sql(end)

@@ -22,8 +22,8 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     if not model or not mark:
         return
     name, seen = mark.column.name, project.lineage.visible(model, mark.column)
-    upstream = [column.name for column in project.lineage.behind(model, mark.column)] or [name]
-    by_arrival = any(naming.is_load_time(n) or naming.is_change_time(n) for n in set(upstream))
+    upstream = project.lineage.names_behind(model, mark.column) or {name}
+    by_arrival = any(naming.is_load_time(n) or naming.is_change_time(n) for n in upstream)
     arrival = None if by_arrival else next(filter(naming.is_load_time, seen.named), None)
     ties = mark.strict and not mark.looks_back and (naming.is_date(name) or _is_cut_to_a_day(mark.rows))
     late = not mark.looks_back and not by_arrival and bool(arrival) and naming.is_instant(name)
