@@ -10,10 +10,13 @@ from typing import Annotated, Any
 from platformdirs import user_cache_path, user_config_path
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from dbt_why import limits
 from dbt_why.errors import UnusableInput
 from dbt_why.text import decode
+from dbt_why.validation import first_problem, plain_spaces
 
 CONFIG_NAME = "dbt-why.toml"
+_TOML = "write text in straight quotes, a Windows path in single ones, and true or false in lower case"
 _PATHS = ("playbook", "embedding_model", "cache_dir", "slack_cases")
 
 
@@ -79,12 +82,8 @@ def load_settings(**options: Any) -> Settings:
     try:
         return Settings(**{**(_read_config(path) if path else {}), **_environment(), **given})
     except ValidationError as error:
-        first = error.errors()[0]
         where = f"{path} or the environment" if path else "the environment"
-        problem = (
-            "no such setting" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
-        )
-        raise UnusableInput(f"setting {first['loc'][0]}: {problem}; correct it in {where}") from error
+        raise UnusableInput(f"setting {first_problem(error, Settings.model_fields)}; correct it in {where}") from error
 
 
 def _environment() -> dict[str, str]:
@@ -100,10 +99,19 @@ def _config_file() -> Path | None:
 
 def _read_config(path: Path) -> dict[str, Any]:
     try:
-        values = {name.replace("-", "_"): value for name, value in tomllib.loads(decode(path.read_bytes())).items()}
-    except (OSError, tomllib.TOMLDecodeError) as error:
+        with path.open("rb") as stream:
+            data = stream.read(limits.MB + 1)
+        if len(data) > limits.MB:
+            raise UnusableInput(f"the config file {path} is over the limit of 1 MB")
+        text = plain_spaces(decode(data))
+        values = {name.replace("-", "_"): value for name, value in tomllib.loads(text).items()}
+    except (OSError, RecursionError) as error:
         raise UnusableInput(f"cannot read the config file {path}: {error}") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UnusableInput(f"the config file {path} is not valid TOML: {error}; {_TOML}") from error
     for name in _PATHS:
-        if isinstance(values.get(name), str):
-            values[name] = path.parent / Path(values[name]).expanduser()
+        if isinstance(value := values.get(name), str):
+            if not value.isprintable():  # "docs\team" holds a tab
+                raise UnusableInput(f"{name} in {path} has a backslash that TOML reads as an escape; {_TOML}")
+            values[name] = path.parent / Path(value.replace("\\", "/")).expanduser()
     return values

@@ -11,7 +11,7 @@ UNFAMILIAR = "Database Error in model a (models/a.sql)\n  the login secret you s
 
 def entry(folder, name, pattern, kind="shape", encoding="utf-8"):
     text = f"---\nid: {name}\ntitle: Café\nretry: yes\nsignatures:\n  - pattern: '{pattern}'\n"
-    text += f"    kind: {kind}\n    example: x\n---\nAsk the platform team.\n"
+    text += f"    kind: {kind}\n    example: {pattern}\n---\nAsk the platform team.\n"
     (folder / f"{name}.md").write_bytes(text.replace("\n", "\r\n").encode(encoding))
 
 

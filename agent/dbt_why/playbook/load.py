@@ -3,19 +3,17 @@
 import contextlib
 import hashlib
 import os
-import re
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from dbt_why import limits
 from dbt_why.errors import UnusableInput
 from dbt_why.playbook import patterns
-from dbt_why.playbook.entry import Entry, placeholders
+from dbt_why.playbook.entry import Entry
 from dbt_why.text import decode
-
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
 
 
 class Playbook(BaseModel):
@@ -37,8 +35,8 @@ def load_playbook(team_folders: Sequence[Path] = (), cache_dir: Path | None = No
     for folder in team_folders:
         if not folder.is_dir():
             raise UnusableInput(f"the playbook folder {folder} does not exist; create it or correct the setting")
-    paths = [path for folder in (built_in_folder(), *team_folders) for path in sorted(folder.glob("*.md"))]
-    contents = {path: path.read_bytes() for path in paths if path.name.lower() != "readme.md"}
+    contents = {path: path.read_bytes() for path in sorted(built_in_folder().glob("*.md"))}
+    contents |= {path: _read(path) for folder in team_folders for path in _entry_files(folder)}
     code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     digest = hashlib.sha256(b"\0".join([*code, *contents.values()])).hexdigest()[:20]
     if cache_dir is None:
@@ -56,39 +54,39 @@ def load_playbook(team_folders: Sequence[Path] = (), cache_dir: Path | None = No
     return playbook
 
 
+def _entry_files(folder: Path) -> list[Path]:
+    """Not the hidden files that editors and macOS leave beside them. Notepad adds `.txt` unasked."""
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if (name := path.name.lower()).endswith((".md", ".markdown", ".md.txt"))
+        and not name.startswith("readme.")
+        and not any(part.startswith((".", "~")) for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > limits.MB:
+            raise UnusableInput(f"playbook entry {path} is over the limit of 1 MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise UnusableInput(f"cannot read the playbook entry {path}: {error.strerror}") from error
+
+
 def _build(contents: dict[Path, bytes], digest: str) -> Playbook:
+    from dbt_why.playbook.parse import check_that_it_works, parse_entry
+
     entries: dict[str, Entry] = {}
     for path, data in contents.items():
-        entry = parse_entry(decode(data), path)
-        if entry.id in entries:
-            entry.signatures += entries[entry.id].signatures
+        try:
+            entry = parse_entry(decode(data))
+            entry.signatures += entries[entry.id].signatures if entry.id in entries else []
+            if path.parent != built_in_folder():  # the tests do this for the built-in entries
+                check_that_it_works(entry)
+        except ValueError as error:
+            raise UnusableInput(f"playbook entry {path}: {error}") from error
         entries[entry.id] = entry
     needles = {s.pattern: patterns.needles(s.pattern) for entry in entries.values() for s in entry.signatures}
     return Playbook(digest=digest, entries=entries, needles=needles)
-
-
-def parse_entry(text: str, path: Path) -> Entry:
-    import yaml
-
-    parts = _FRONT_MATTER.match(text)
-    try:
-        front = yaml.load(parts[1], getattr(yaml, "CSafeLoader", yaml.SafeLoader)) if parts else None
-        if not parts or not isinstance(front, dict):
-            raise ValueError("it must start with YAML front matter between two lines of ---")
-        entry = Entry.model_validate({**front, "body": parts[2].strip()})
-        _check(entry)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UnusableInput(f"playbook entry {path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-    except (yaml.YAMLError, ValueError) as error:
-        raise UnusableInput(f"playbook entry {path}: {' '.join(str(error).split())}") from error
-    return entry
-
-
-def _check(entry: Entry) -> None:
-    for template in (t for owner in (entry, *entry.signatures) for t in (*owner.summary, *owner.fix)):  # type: ignore[attr-defined]
-        if not all(name.isidentifier() for name in placeholders(template)):
-            raise ValueError(f"in {template!r}, write a placeholder as {{name}} and double any other brace")
-    for signature in entry.signatures:
-        for pattern in filter(None, (signature.pattern, signature.unless)):
-            patterns.compiled(pattern)

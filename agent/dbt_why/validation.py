@@ -1,0 +1,22 @@
+"""For files that a person wrote: what pasting does to them, and pydantic's complaint in one line."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+_SPACES = str.maketrans("\u00a0\u202f\u2007", "   ", "\u200b\ufeff")
+
+
+def plain_spaces(text: str) -> str:
+    return text.translate(_SPACES)
+
+
+def first_problem(error: ValidationError, keys: Iterable[str]) -> str:
+    """An unknown key comes first, since a misspelt one also makes the right one missing."""
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    problem = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "extra_forbidden":
+        near = get_close_matches(str(first["loc"][-1]).lower(), list(keys), n=1)
+        problem = f"no such key{f' (did you mean {near[0]}?)' if near else ''}"
+    return f"{'.'.join(map(str, first['loc']))}: {problem}"

@@ -1,0 +1,53 @@
+import pytest
+
+from dbt_why.errors import UnusableInput
+from dbt_why.settings import load_settings
+
+
+@pytest.fixture
+def configured(tmp_path, monkeypatch):
+    def load(text, **options):
+        (tmp_path / "dbt-why.toml").write_text(text, encoding="utf-8")
+        monkeypatch.chdir(tmp_path)
+        return load_settings(**options)
+
+    return load
+
+
+def test_an_option_wins_over_the_environment_which_wins_over_the_file(configured, monkeypatch):
+    text = 'model = "file"\nagent_steps = 3'
+    monkeypatch.setenv("DBT_WHY_MODEL", "")
+    assert configured(text).model == "file"
+    monkeypatch.setenv("DBT_WHY_MODEL", "environment")
+    assert (configured(text).model, configured(text).agent_steps) == ("environment", 3)
+    assert configured(text, model="option").model == "option"
+
+
+def test_channels_in_the_environment_are_json(monkeypatch):
+    monkeypatch.setenv("DBT_WHY_SLACK_CHANNELS", '{"*": "C1"}')
+    assert load_settings().slack_channels == {"*": "C1"}
+    monkeypatch.setenv("DBT_WHY_SLACK_CHANNELS", "C1")
+    with pytest.raises(UnusableInput, match="slack_channels: write it as a JSON object"):
+        load_settings()
+
+
+@pytest.mark.parametrize("line", ['playbook\u00a0=\u00a0"docs/team"', r"playbook = 'docs\team'"])
+def test_a_pasted_line_and_a_windows_path_are_read(configured, tmp_path, line):
+    assert configured(line).playbook == tmp_path / "docs/team"
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (r'playbook = "docs\team"', "backslash"),
+        (r'playbook = "C:\Users\me"', "line 1.*Windows path"),
+        ("playbook = \u201cdocs\u201d", "straight quotes"),
+        ('playbok = "docs"', "did you mean playbook"),
+        ("a = " + "[" * 100_000, "cannot read the config file"),
+        ("#" * 2**21, "over the limit"),
+    ],
+    ids=lambda value: value[:16],
+)
+def test_a_file_that_cannot_be_read_as_meant_is_refused_with_the_reason(configured, text, reason):
+    with pytest.raises(UnusableInput, match=reason):
+        configured(text)
