@@ -25,7 +25,10 @@ def what_changed(trail: Trail, baseline: Baseline | None, git: Git | None) -> Ch
     if change:
         summary = f"changed {baseline.since}"
     elif changed:
+        hunks = baseline.hunks(changed[0])
         names = listed([name_of(unique_id) for unique_id in changed])
+        if len(changed) == len(hunks) == 1 and hunks[0].source.first_line:
+            names += f" ({hunks[0].source.file}:{hunks[0].line})"
         summary = f"{names} changed {baseline.since}, but no changed line is tied to this failure"
     elif baseline.is_last_good_run and scene.node and scene.codebase.manifest_is_own and _is_comparable(trail):
         summary = (

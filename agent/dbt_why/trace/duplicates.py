@@ -1,5 +1,7 @@
 """For a failed uniqueness test, follow the key upstream to the join, seed row or incremental config that repeats it."""
 
+import re
+
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
@@ -13,6 +15,7 @@ from dbt_why.trace.impact import tested_models
 from dbt_why.trace.trail import Context, Trail
 
 _MAX_HOPS = 60
+_UNION_ALL = re.compile(r"\bunion\s+all\b", re.IGNORECASE)
 
 
 def trace_duplicates(trail: Trail, context: Context) -> None:
@@ -54,6 +57,8 @@ class _Search:
     def _in_scope(self, model: Model, scope: Scope, key: Key) -> bool:
         self._hops += 1
         select, grain = scope.expression, self._grain
+        if isinstance(select, exp.Union) and not select.args.get("distinct"):
+            return self._new_branch(model, select)
         if self._hops > _MAX_HOPS or not isinstance(select, exp.Select):
             return False
         if select.args.get("group") or select.args.get("qualify"):
@@ -70,6 +75,21 @@ class _Search:
             return self._in_scope(model, source, key)
         parent = self._sql.relation(model, source)
         return parent is not None and parent is not model.node and self._in_node(parent, key)
+
+    def _new_branch(self, model: Model, union: exp.Union) -> bool:
+        """Any `union all` can repeat a key, so it is to blame only where a branch has just been added."""
+        owner, baseline = self._sql.owner(model, union), self._context.baseline
+        hunks = baseline.hunks(owner.unique_id) if baseline else []
+        for hunk in (hunk for hunk in hunks if not any(map(_UNION_ALL.search, hunk.removed))):
+            if lines := [number for number, text in enumerate(hunk.added, hunk.line) if _UNION_ALL.search(text)]:
+                self._found(None, owner.unique_id, hunk.source.line(lines[0]))
+                self._trail.scene.cause.confidence = "likely"
+                self._trail.summary = (
+                    f"{owner.name} has a new union all, whose branches return the same {self._trail.subject}"
+                )
+                self._trail.fix = f"keep the branches in {owner.name} apart with a filter, or give each its own keys"
+                return True
+        return False
 
     def _multiplies(self, model: Model, scope: Scope, alias: str) -> bool:
         """A join that is not known to be safe is to blame only where something shows that its other side repeats."""

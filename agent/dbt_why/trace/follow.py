@@ -13,6 +13,7 @@ from dbt_why.trace.duplicates import trace_duplicates
 from dbt_why.trace.failed_tests import trace_failed_test
 from dbt_why.trace.impact import tested_models
 from dbt_why.trace.missing_column import trace_missing_column
+from dbt_why.trace.slips import explain_slip
 from dbt_why.trace.trail import Context, Trail
 
 
@@ -23,6 +24,7 @@ def follow(scene: Scene, context: Context) -> Trail:
     trail = Trail(scene)
     for step in _STEPS.get(scene.cause.entry.id, ()):
         step(trail, context)
+    explain_slip(trail, context)
     if not trail.culprit and not trail.summary:
         _blame_changed_macro(trail, context)
     if not trail.culprit and scene.cause.entry.group != "warehouse":
@@ -111,6 +113,7 @@ _STEPS: dict[str, tuple[Callable[[Trail, Context], None], ...]] = {
     "access-violation": (names.trace_access,),
     "missing-var": (names.trace_missing_var,),
     "hidden-dependency": (names.trace_hidden_dependency,),
+    "invalid-config": (names.trace_materialization,),
     "unit-test-setup": (names.trace_unit_test_setup,),
     "duplicate-key": (trace_duplicates,),
     "merge-duplicate-keys": (trace_duplicates,),

@@ -11,6 +11,7 @@ from dbt_why.trace.trail import Context, Trail
 
 _REFFABLE = ("model", "seed", "snapshot")
 _QUALIFIED = re.compile(r"(?:in package(?: or project)?|with version) '[^']*'(?= which was not)")
+_MATERIALIZATIONS = ("table", "view", "incremental", "ephemeral", "materialized_view")
 _BUILT_IN = ("ref", "source", "config", "var", "env_var", "is_incremental", "run_query", "target", "this", "return")
 
 
@@ -44,11 +45,18 @@ def trace_missing_ref(trail: Trail, context: Context) -> None:
         trail.fix = f"enable {name} again, or take the ref out of {trail.name}"
         return
     known = codebase.manifest.ids(*_REFFABLE) if codebase.manifest and not files else []
-    _did_you_mean(trail, name, {*files, *map(name_of, known)})
+    _did_you_mean(trail, name, {*files, *map(name_of, known)} - {trail.name})
     before = context.baseline.then.manifest if context.baseline else None
     if gone := next((i for i in before.ids(*_REFFABLE) if name_of(i) == name), None) if before else None:
         trail.blame(gone)
         trail.summary = f"{name} was renamed or removed, and {trail.name} still refs it"
+
+
+def trace_materialization(trail: Trail, _: Context) -> None:
+    if "No materialization" in trail.scene.raw_message:
+        trail.subject = trail.scene.value("value")
+        if meant := trail.suggest(trail.subject, _MATERIALIZATIONS, trail.scene.spot):
+            trail.fix = f"did you mean {meant}?"
 
 
 def trace_access(trail: Trail, context: Context) -> None:

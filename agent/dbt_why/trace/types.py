@@ -8,6 +8,8 @@ from sqlglot import exp
 from dbt_why.code import yaml_places
 from dbt_why.code.source import Spot, only
 from dbt_why.sql.columns import Column
+from dbt_why.sql.project import Model
+from dbt_why.text import plural
 from dbt_why.trace.baseline import Baseline
 from dbt_why.trace.trail import Context, Trail
 
@@ -18,7 +20,10 @@ _TEXT_TYPE = re.compile(r"\b(?:text|varchar|string|character varying)\b", re.IGN
 
 def trace_type_mismatch(trail: Trail, context: Context) -> None:
     scene, part = trail.scene, trail.scene.part
-    if "number of" in scene.failure.message.text and context.baseline and not context.changed(scene.id):
+    uneven = "number of" in scene.failure.message.text
+    if uneven and scene.model and not scene.spot:
+        _find_uneven_branch(trail, context, scene.model)
+    if uneven and context.baseline and not context.changed(scene.id):
         _blame_new_shape(trail, context.baseline)
         return
     if not scene.model or not part or context.is_new(scene.spot):
@@ -36,6 +41,18 @@ def trace_type_mismatch(trail: Trail, context: Context) -> None:
             scene.spot = scene.spot.called_from
         trail.summary = f"{column.node.name} {_made(column)}, which does not fit how {trail.reader} uses it"
         trail.fix = f"give {column.name} its old type in {column.node.name}, or cast it in {trail.reader}"
+
+
+def _find_uneven_branch(trail: Trail, context: Context, model: Model) -> None:
+    """The branch that was just edited, or else the later one."""
+    for union in model.query.find_all(exp.SetOperation):
+        sides = union.left.selects, union.right.selects
+        if union.args.get("by_name") or union.is_star or not all(sides) or len(sides[0]) == len(sides[1]):
+            continue
+        first, later = ([spot for column in side if (spot := model.spot(column))] for side in sides)
+        trail.scene.spot = next(filter(context.is_new, [*later, *first]), next(iter(later), None))
+        trail.summary = f"a union in {trail.name} puts {plural(len(sides[1]), 'column')} under {len(sides[0])}"
+        return
 
 
 def _blame_new_shape(trail: Trail, baseline: Baseline) -> None:

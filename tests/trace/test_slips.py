@@ -1,0 +1,32 @@
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("name", "summary", "fix"),
+    [
+        ("merge-conflict-in-model", "rpt_daily_revenue.sql still holds a merge conflict", "keep one side"),
+        ("merge-conflict-in-yaml", "_staging.yml still holds a merge conflict", "keep one side"),
+        ("ref-in-sql-comment", "old_book_sales", "renders Jinja in a SQL comment"),
+        ("unquoted-var", "var shop_name renders as leuven", "single quotes"),
+        ("seed-with-semicolons", "separated by semicolons", "delimiter config to ';'"),
+        ("macro-gains-a-parameter", "share_of now takes digits", "give it a default"),
+        ("uneven-union", "puts 3 columns under 4", "same columns"),
+        ("overlapping-union", "stg_order_items has a new union all", "keep the branches"),
+        ("misspelt-materialization-in-project", "no materialization called veiw", "did you mean view?"),
+    ],
+)
+def test_a_slip_is_named_in_plain_words(explain, recordings, name, summary, fix):
+    (diagnosis,) = explain(recordings / name / "project", state=recordings / name / "state").diagnoses
+    assert summary in diagnosis.summary
+    assert fix in diagnosis.fix
+
+
+def test_a_union_that_is_not_known_to_be_new_is_not_blamed(explain, recordings):
+    assert explain(recordings / "overlapping-union/project").diagnoses[0].culprit is None
+
+
+def test_a_model_is_never_told_to_ref_itself(case, explain):
+    project = case("ref-in-sql-comment") / "project"
+    model = project / "models/marts/rpt_book_sales.sql"
+    model.write_text(model.read_text().replace("-- was", "select * from"))
+    assert explain(project).diagnoses[0].did_you_mean != "rpt_book_sales"
