@@ -14,6 +14,7 @@ import pytest
 
 from dbt_why import limits
 from dbt_why.code import jinja, yaml_places
+from dbt_why.code.sketch import Sketcher
 from dbt_why.code.source import Source
 from dbt_why.errors import UnusableInput
 from dbt_why.evaluate import save_run
@@ -239,3 +240,14 @@ def test_jinja_is_read_up_to_the_limit(monkeypatch, template, most):
     monkeypatch.setattr(limits, "JINJA_TOKENS", 3000)
     assert jinja.tree(Source("a.sql", template(most)))
     assert not jinja.tree(Source("a.sql", template(most + 1)))
+
+
+def test_loops_that_multiply_past_any_real_model_give_no_sketch():
+    sketcher = Sketcher(".".join, lambda _: [], "this", incremental=False)
+    loop = f"{{% for a in {list(range(200))} %}}"
+
+    def sketches(depth):
+        return list(sketcher.sketches(Source("a.sql", loop * depth + "x" + "{% endfor %}" * depth)))
+
+    assert sketches(2)[0] == "x" * 200**2
+    assert sketches(4) == []

@@ -52,7 +52,7 @@ def test_unusable_input_gets_one_line_and_exit_2(cli, arguments, stdin, said):
 
 def test_a_misspelt_setting_is_named(cli, tmp_path):
     (tmp_path / "dbt-why.toml").write_text('modle = "x"')
-    assert "setting modle: no such setting" in cli("playbook").stderr
+    assert "setting modle: no such key (did you mean model?)" in cli("playbook").stderr
 
 
 def test_results_can_be_piped(cli, recordings):
@@ -71,3 +71,8 @@ def test_a_signature_needs_no_heavy_import(recordings):
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "dbt_why.explain" in imported
     assert not imported & {"chromadb", "openai", "langchain_core", "onnxruntime", "numpy"}
+
+
+def test_a_refusal_names_no_temporary_folder(cli, recordings):
+    done = cli("explain", "-", stdin=(recordings / "upstream-rename/state/manifest.json").read_bytes())
+    assert done.returncode == 2 and "found no run" in done.stderr and "dbt-why-" not in done.stderr

@@ -52,7 +52,12 @@ def main() -> None:
     try:
         app(prog_name="dbt-why")
     except UnusableInput as error:
-        output.note(str(error), "dbt-why")
+        from dbt_why.views.wording import without_scratch
+
+        output.note(without_scratch(str(error)), "dbt-why")
+        sys.exit(2)
+    except MemoryError:
+        output.note("the input needs more memory than this process may use; leave out --state, or pass less", "dbt-why")
         sys.exit(2)
     except Exception as error:
         # Python's own status for a crash is 1, which scripts would read as a diagnosis of a failed run.

@@ -5,7 +5,8 @@ Constants are followed through `set`, `for` and the arguments of the project's m
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import count, takewhile
 
 from dbt_why.code import jinja
 from dbt_why.code.source import Source
@@ -16,6 +17,7 @@ UNKNOWN = "jinja__"
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w.]*")
 _MAX_DEPTH = 4
 _MAX_ITEMS = 200
+_MAX_STEPS = 100_000
 
 Value = str | list[str]
 Names = dict[str, Value]
@@ -30,14 +32,21 @@ class Sketcher:
     incremental: bool
     other_target: bool = False
     """Take the arm that a branch on the target's name does not take first."""
+    _steps: Iterator[int] = field(default_factory=count)
 
     def sketches(self, source: Source) -> Iterator[str]:
         """An unknown output alone on its line can be a column or a whole clause, so each reading gets a sketch."""
         for keep_lone in (True, False):
-            yield "".join(self._texts(source, jinja.tree(source), {"this": self.this}, keep_lone, 0))
+            fresh = replace(self, _steps=count())
+            text = "".join(fresh._texts(source, jinja.tree(source), {"this": self.this}, keep_lone, 0))
+            if next(fresh._steps) > _MAX_STEPS:  # loops and macros multiply, and a part of the text would mislead
+                return
+            yield text
 
     def _texts(self, source: Source, items: Items, names: Names, keep_lone: bool, depth: int) -> Iterator[str]:
-        for item in items:
+        if next(self._steps) > _MAX_STEPS:
+            return
+        for item in takewhile(lambda _: next(self._steps) <= _MAX_STEPS, items):
             if isinstance(item, jinja.Block):
                 for body, inner in self._bodies(item, names):
                     yield from self._texts(source, body, inner, keep_lone, depth)

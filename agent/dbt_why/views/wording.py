@@ -64,8 +64,10 @@ def ago(moment: datetime, now: datetime) -> str:
     seconds = (now - moment).total_seconds()
     if seconds < -60:
         return f"at {moment:%Y-%m-%d %H:%M %Z}"
-    unit, size, _ = next(unit for unit in _UNITS if max(seconds, 0) >= unit[1] * unit[2])
-    return f"{plural(int(max(seconds, 0) // size), unit)} ago"
+    if seconds < 1:
+        return "just now"
+    unit, size, _ = next(unit for unit in _UNITS if seconds >= unit[1] * unit[2])
+    return f"{plural(int(seconds // size), unit)} ago"
 
 
 def hedge(diagnosis: Diagnosis) -> str:
