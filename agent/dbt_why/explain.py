@@ -44,7 +44,6 @@ def explain(
         status="passed", run=_run_info(run), skipped=run.with_status("skipped"), warnings=run.with_status("warn")
     )
     report.job, run.notes = files.job, [*files.notes, *run.notes]
-    report.warning_rows = {o.id or o.name or "": o.rows for o in run.outcomes if o.status == "warn" and o.rows}
     report.notes, at = run.notes, finish_time(run, report)
     last_good = LastGood(history, redact(job_name(report)), report.run.key, at) if history else None
     incidents = _diagnose(run, report, library, state or files.state, last_good) if run.failures else []
@@ -71,7 +70,7 @@ def _diagnose(
     incidents, rerun = trace(run, classified, library.playbook, state, last_good)
 
     report.status, report.diagnoses = "failed", [incident.diagnosis for incident in incidents]
-    report.rerun, report.rerun_notes = rerun.command, rerun.notes
+    report.rerun, report.rerun_notes, report.restart = rerun.command, rerun.notes, rerun.restart
     if rerun.command and redact(rerun.command) != rerun.command:
         report.rerun_notes.append(f"a secret in the command is masked as {MASK}: put it back before you run it")
     report.notes = [*run.notes, *classifier.notes]

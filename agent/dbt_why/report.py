@@ -1,7 +1,10 @@
 """The public JSON. docs/report.schema.json is generated from these models."""
 
+import ast
+import inspect
 from datetime import datetime
-from typing import Literal
+from itertools import pairwise
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,9 +17,18 @@ ROWS = "rows"
 """The kind of evidence that holds values from a probe. It stays in the terminal unless the user shares it."""
 
 
+def _describe_fields(schema: dict[str, Any], model: type) -> None:
+    """Pydantic's `use_attribute_docstrings` would read this file once for each class, at every start."""
+    (definition,) = ast.parse(inspect.getsource(model)).body
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                schema["properties"][name]["description"] = text
+
+
 class Public(BaseModel):
     model_config = ConfigDict(
-        defer_build=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+        defer_build=True, json_schema_extra=_describe_fields, json_schema_serialization_defaults_required=True
     )
 
 
@@ -202,6 +214,17 @@ class LlmUsage(Public):
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
+class Restart(Public):
+    """What the usual ways of running again would get wrong. `rerun` avoids all of it."""
+
+    has_no_results: bool = False
+    """`dbt retry` would act on an older run, or on none."""
+    left_unbuilt: list[str] = []
+    """Models that the fix changes and `dbt retry` would not rebuild."""
+    appended_again: list[str] = []
+    """Incremental models to which the original command could add the same rows twice."""
+
+
 class Report(Public):
     """What `dbt-why explain --format json` prints."""
 
@@ -214,11 +237,10 @@ class Report(Public):
     """Unique ids, or names where the input holds no ids."""
     warnings: list[str] = []
     """Tests and sources that only warned."""
-    warning_rows: dict[str, int] = {}
-    """How many rows each of those tests returned."""
     rerun: str | None = None
     """The command to run after the fix, quoted for a POSIX shell."""
     rerun_notes: list[str] = []
+    restart: Restart = Field(default_factory=Restart)
     notes: list[str] = []
     """What was left out or could not be done, and why."""
     probes: list[str] = []

@@ -41,6 +41,13 @@ def test_a_run_that_dbt_cloud_cannot_resume_is_rerun_from_the_start(cloud, recor
     assert "from start: only the job's latest run" in way_back(explain(url))
 
 
+@pytest.mark.parametrize(("job_type", "branch"), [("ci", "new-fees"), ("scheduled", None)])
+def test_only_a_ci_job_is_told_apart_by_its_branch(cloud, recordings, explain, job_type, branch):
+    url = cloud.add(cloud_step(recordings / "typo-in-loop"), git_branch="new-fees")
+    next(iter(cloud.runs.values()))["job"]["job_type"] = job_type
+    assert explain(url).job.branch == branch
+
+
 def test_a_job_url_means_its_last_finished_run(cloud, recordings, explain):
     cloud.add(cloud_step(recordings / "typo-in-loop"))
     cloud.add(cloud_step(recordings / "green-duckdb", 10), status=10)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dbt_why.errors import ServiceDown, UnusableInput
+from dbt_why.errors import NoDbtTask, NotReady, ServiceDown, UnusableInput
 from dbt_why.history.queue import Claim
 from dbt_why.server.buttons import pressed
 from dbt_why.server.diagnosing import Diagnoser
@@ -91,11 +91,11 @@ class Bot:
             with tempfile.TemporaryDirectory(prefix="dbt-why-") as scratch:
                 for files in services.steps(event.text, Path(scratch).resolve()):
                     alerts.announce(diagnoser.report(files, record=True))
+        except NoDbtTask:
+            return
         except Exception as error:
-            if "no dbt task ran" in str(error):
-                return
             plain = isinstance(error, UnusableInput)
-            if claim.tries < TRIES and (isinstance(error, ServiceDown) or not plain or "still " in str(error)):
+            if claim.tries < TRIES and (isinstance(error, ServiceDown | NotReady) or not plain):
                 raise
             _LOG.exception("the run was not announced", extra={"fields": {"event": claim.key}})
             failed_to = "post its alert" if isinstance(error, Refused) else "read it"

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from dbt_why import limits
-from dbt_why.errors import UnusableInput
+from dbt_why.errors import NoDbtTask, NotReady, UnusableInput
 from dbt_why.report import Job
 from dbt_why.sources.api import Api, Json, NotFound, Query
 from dbt_why.sources.archive import unpack
@@ -44,7 +44,7 @@ class Databricks:
         named = next((task for task in run["tasks"] if task["run_id"] == run_id != run["run_id"]), None)
         chosen = [task for task in tasks if task["task_key"] == named["task_key"]] if named else tasks
         if not _ended(chosen[0] if named else run):
-            raise UnusableInput(f"Databricks run {run_id} is still running or queued; try again when it has finished")
+            raise NotReady(f"Databricks run {run_id} is still running or queued; try again when it has finished")
         if named and chosen[0]["run_id"] != run_id:
             self._notes.append(f"the task was tried again, and this is its latest attempt, {chosen[0]['attempt']}")
         kept = self._worth_reading(run, chosen, tasks)
@@ -119,7 +119,7 @@ class Databricks:
             )
         if _failed(run) and (dbt or not tasks):
             return [{key: value for key, value in run.items() if key != "task_key"}]
-        raise UnusableInput(f"no dbt task ran in Databricks run {run['run_id']}; name a run with a task of type dbt")
+        raise NoDbtTask(f"no dbt task ran in Databricks run {run['run_id']}; name a run with a task of type dbt")
 
     def _url(self, run: Json, run_id: int) -> str:
         return f"{self._api.base}/jobs/{run.get('job_id', 0)}/runs/{run_id}"

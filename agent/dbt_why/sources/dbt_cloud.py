@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from dbt_why import limits
-from dbt_why.errors import UnusableInput
+from dbt_why.errors import NotReady, UnusableInput
 from dbt_why.report import Job
 from dbt_why.sources.api import Api, Json, NotFound, Query
 from dbt_why.sources.files import RunFiles
@@ -31,6 +31,10 @@ _NO_RETRY = {
 }
 
 
+class _NotUploaded(NothingKept, NotReady):
+    pass
+
+
 class DbtCloud:
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -46,7 +50,7 @@ class DbtCloud:
         related = {"include_related": '["run_steps","job"]'}
         run = self._api.get(self._path(f"runs/{run_id}/"), f"run {run_id}", related)["data"]
         if run["status"] not in _FINISHED:
-            raise UnusableInput(f"dbt Cloud run {run_id} is still running or queued; try again when it has finished")
+            raise NotReady(f"dbt Cloud run {run_id} is still running or queued; try again when it has finished")
         run["project_id"] = run.get("project_id") or project
         return [
             Step(self._job(run, step), step["status"] != _SUCCESS, partial(self._fetch, run, step))
@@ -61,6 +65,7 @@ class DbtCloud:
             yield Job(
                 service="dbt-cloud",
                 name=_job_name(run),
+                branch=_branch(run),
                 url=self._url(run),
                 finished_at=_moment(run.get("finished_at")),
             )
@@ -107,6 +112,7 @@ class DbtCloud:
         return Job(
             service="dbt-cloud",
             name=_job_name(run),
+            branch=_branch(run),
             run=str(run["id"]),
             step=label,
             url=self._url(run),
@@ -131,7 +137,7 @@ class DbtCloud:
         keep_log(files, log or "")
         if not self._results(run, step, files, log or ""):
             if not files.log and not (failed and (run.get("status_message") or run["status"] == _CANCELLED)):
-                raise NothingKept(
+                raise _NotUploaded(
                     f"dbt Cloud has no artifacts and no log for step {step['index']} of run {run['id']}; "
                     "they may have expired or still be uploading, so try again shortly or name a newer run"
                 )
@@ -206,6 +212,11 @@ def _builds(step: Json) -> bool:
 def _job_name(run: Json) -> str:
     name = (run.get("job") or {}).get("name")
     return f"{name} (job {_job_id(run)})" if name else f"job {_job_id(run)}"
+
+
+def _branch(run: Json) -> str | None:
+    """Only a CI job moves between branches."""
+    return run.get("git_branch") if (run.get("job") or {}).get("job_type") == "ci" else None
 
 
 def _job_id(run: Json) -> int:

@@ -8,6 +8,7 @@ from dbt_why.artifacts.manifest import Manifest
 from dbt_why.artifacts.options import WORKING_COMMANDS
 from dbt_why.artifacts.run import FAILED, PASSED, Run, kind_of, name_of
 from dbt_why.code.codebase import Codebase
+from dbt_why.report import Restart
 from dbt_why.text import listed
 from dbt_why.trace.command import original_verb, selector, spell
 from dbt_why.trace.impact import tested_models
@@ -25,6 +26,7 @@ _REFRESH = "drops and rebuilds the table, so rows that its sources no longer hol
 class Rerun:
     command: str | None = None
     notes: list[str] = field(default_factory=list)
+    restart: Restart = field(default_factory=Restart)
 
 
 class Planner:
@@ -35,6 +37,7 @@ class Planner:
         self._unbuilt = [unique_id for trail in trails for unique_id in trail.unbuilt]
         self._macros_seen: set[str] = set()
         self._notes: list[str] = []
+        self._restart = Restart()
 
     def plan(self) -> Rerun:
         causes = {trail.scene.cause.entry.id for trail in self._trails}
@@ -54,6 +57,7 @@ class Planner:
         elif self._verb:
             command = self._whole()
             if not self._run.results_file and self._verb in WORKING_COMMANDS and not self._run.files.console:
+                self._restart.has_no_results = True
                 self._notes.append(
                     "not dbt retry: this run recorded no results, so it would act on an older run or none"
                 )
@@ -67,9 +71,8 @@ class Planner:
             self._notes.append(
                 f"--full-refresh is kept from the original command; for an incremental model it {_REFRESH}"
             )
-        return Rerun(
-            f"dbt deps && {command}" if "packages" in causes and self._verb != "deps" else command, self._notes
-        )
+        command = f"dbt deps && {command}" if "packages" in causes and self._verb != "deps" else command
+        return Rerun(command, self._notes, self._restart)
 
     def _whole(self) -> str:
         """The original command again."""
@@ -174,8 +177,9 @@ class Planner:
             and self._statuses.get(node.unique_id) not in _UNDONE
         ]
         if found:
+            self._restart.appended_again = list(map(name_of, found))
             self._notes.append(
-                f"{listed(list(map(name_of, found)))}: excluded, because without a unique_key "
+                f"{listed(self._restart.appended_again)}: excluded, because without a unique_key "
                 "a second run can append the same rows again"
             )
         return found
@@ -200,6 +204,7 @@ class Planner:
 
     def _advise(self, starts: list[str], manifest: Manifest) -> None:
         rebuilt = [name_of(i) for i in starts if self._statuses.get(i) not in _UNDONE]
+        self._restart.left_unbuilt, self._restart.has_no_results = rebuilt, not self._run.results_file
         if rebuilt:
             self._notes.append(f"not dbt retry: it would not rebuild {listed(rebuilt)}")
         elif not self._run.results_file:

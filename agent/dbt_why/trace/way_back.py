@@ -1,20 +1,17 @@
 """What to press or run after the fix, in the place where the job runs."""
 
 from dbt_why.report import Job, Report
-
-_NOT_RETRY = "not dbt retry"
-_UNBUILT = "it would not rebuild "
+from dbt_why.text import listed
 
 
 def way_back(report: Report) -> str | None:
     job = report.job
     if not job or report.status != "failed":
         return None
-    objection = next((note for note in report.rerun_notes if note.startswith(_NOT_RETRY)), "")
-    unbuilt = objection.partition(_UNBUILT)[2]
+    unbuilt = listed(report.restart.left_unbuilt)
     match job.service:
         case "dbt-cloud":
-            return _dbt_cloud(report, job, bool(objection), unbuilt)
+            return _dbt_cloud(report, job, unbuilt)
         case "databricks":
             return _databricks(report, job, unbuilt)
         case "airflow":
@@ -28,12 +25,12 @@ def way_back(report: Report) -> str | None:
     return job.way_back
 
 
-def _dbt_cloud(report: Report, job: Job, objected: bool, unbuilt: str) -> str:
+def _dbt_cloud(report: Report, job: Job, unbuilt: str) -> str:
     """Rerun from failure is `dbt retry`. The source sets `job.way_back` where dbt Cloud does not offer it."""
     start = "in dbt Cloud, rerun from start"
     if unbuilt:
         return f"{start}: a rerun from failure would not rebuild {unbuilt}{_appends(report)}"
-    if objected:
+    if report.restart.has_no_results:
         return f"{start}: this run left no results to resume from{_appends(report)}"
     if any(diagnosis.stopped_the_run for diagnosis in report.diagnoses):
         return f"{start}: the run as a whole failed or was stopped{_appends(report)}"
@@ -50,5 +47,5 @@ def _databricks(report: Report, job: Job, unbuilt: str) -> str:
 
 def _appends(report: Report) -> str:
     """Starting over runs the original command, without the exclusions that keep ours safe."""
-    names = next((note.partition(": excluded, ")[0] for note in report.rerun_notes if ": excluded, " in note), "")
+    names = listed(report.restart.appended_again)
     return f"; beware that this runs {names} again, which can append the same rows twice" if names else ""
