@@ -1,0 +1,67 @@
+"""What `audit` costs: against parsing the same SQL, and as the project grows."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from evals.benchmarks.measure import Cost, Row, python, side_by_side
+from evals.benchmarks.padding import pad
+
+_PARSE = """
+import json, sys, time, sqlglot
+manifest = json.load(open(sys.argv[1], encoding="utf-8"))
+dialect = manifest["metadata"]["adapter_type"]
+models = [node for node in manifest["nodes"].values() if node["resource_type"] == "model"]
+queries = [model["compiled_code"] for model in models if model.get("compiled_code")]
+del manifest, models
+sqlglot.parse_one("select 1", dialect)
+started = time.perf_counter()
+for query in queries:
+    sqlglot.parse_one(query, dialect)
+print(time.perf_counter() - started)
+"""
+
+
+def rows(project: Path, scratch: Path) -> Iterator[Row]:
+    folders = {count: scratch / f"audited-{count}" for count in (100, 1000, 10_000)}
+    # In another process, because on Linux a child's peak memory starts from its parent's.
+    with ProcessPoolExecutor(1) as pool:
+        list(pool.map(partial(_make, project), folders.values(), folders))
+    runs = [partial(_audit, folder, count) for count, folder in folders.items()]
+    few, many, parsing = side_by_side(*runs[:2], partial(_parse, folders[1000]), rounds=3)
+    yield Row("audit, 1,000 models", many.seconds, "sqlglot's parsing alone", parsing.seconds, 3)
+    yield Row("audit, 1,000 models", many.seconds, "100 models", few.seconds, 11)
+    many, most = side_by_side(*runs[1:], rounds=2)
+    yield Row("audit, 10,000 models", most.seconds, "1,000 models", many.seconds, 11)
+    for folder in folders.values():
+        shutil.rmtree(folder)
+
+
+def _make(project: Path, into: Path, count: int) -> None:
+    """Siblings in the padding have the same SQL, which the audit would parse only once. A comment sets each apart."""
+    pad(project, into, count)
+    path = into / "target/manifest.json"
+    manifest = json.loads(path.read_bytes())
+    for node in manifest["nodes"].values():
+        if node["resource_type"] == "model" and node.get("compiled_code"):
+            node["compiled_code"] += f"\n-- {node['name']}"
+    path.write_text(json.dumps(manifest), encoding="utf-8")
+
+
+def _audit(project: Path, count: int) -> Cost:
+    """An audit that skips nodes does not count. Each model that was read leaves the suspicion that it is empty."""
+    cost = python("-m", "dbt_why", "audit", str(project), "--format", "json")
+    result = json.loads(cost.output)
+    if result["unparsed"] or min(result["nodes"], result["suspicions"]) < count:
+        raise SystemExit(f"the audit of {project.name} should cover {count:,} models, and gave:\n{cost.output[:2000]}")
+    return cost
+
+
+def _parse(project: Path) -> Cost:
+    """Without the start of the process, its imports and the loading of the manifest."""
+    cost = python("-c", _PARSE, str(project / "target/manifest.json"))
+    return replace(cost, seconds=float(cost.output))
