@@ -50,7 +50,7 @@ def items(source: Source) -> list[Item]:
     except (yaml.YAMLError, UnicodeError):
         return []
     # Aliases can make a small file into an endless tree.
-    nodes_seen = islice(_walk(root), limits.YAML_NODES) if root else ()
+    nodes_seen = islice(_walk(root), min(limits.YAML_NODES, limits.YAML_ALIAS_GROWTH * nodes)) if root else ()
     return [_item(source, node, path, is_key) for node, path, is_key in nodes_seen if node.id == "scalar"]
 
 

@@ -6,9 +6,10 @@ from functools import cache, lru_cache
 import sqlglot
 from sqlglot import exp
 
+from dbt_why import limits
+
 _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "fabricspark": "spark", "mariadb": "mysql"}
 _DIALECTS |= {"alloydb": "postgres", "greenplum": "postgres", "motherduck": "duckdb"}
-_MAX_CHARS = 1_000_000
 _SPARE_NODES = 20_000
 
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -23,7 +24,7 @@ def dialect_of(adapter: str | None) -> str:
 @lru_cache(maxsize=256)
 def parse(sql: str, adapter: str | None) -> list[exp.Expr]:
     """The statements, or none where the text does not parse. Callers share the trees, and must not change them."""
-    if len(sql) > _MAX_CHARS:
+    if len(sql) > limits.SQL_CHARS:
         return []
     # sqlglot backtracks, and some nested calls double its work with each level. It counts the nodes that it discards.
     budget = _SPARE_NODES + 2 * len(sql)

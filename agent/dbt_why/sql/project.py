@@ -11,6 +11,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, build_scope
 
+from dbt_why import limits
 from dbt_why.artifacts.manifest import Node
 from dbt_why.code.codebase import Codebase
 from dbt_why.code.origin import EPHEMERAL_PREFIX, Origin
@@ -19,10 +20,6 @@ from dbt_why.code.source import Source, Spot
 from dbt_why.sql.parse import parse, query_of, start
 
 E = TypeVar("E", bound=exp.Expr)
-
-# Each scope holds all the CTEs before it, and the grain of a select weighs each of its joins against the others.
-_MAX_CTES = 1_000
-_MAX_JOINS = 200
 
 
 class _Parts:
@@ -36,7 +33,9 @@ class _Parts:
 
     @property
     def too_many(self) -> bool:
-        return len(self.of(exp.CTE)) > _MAX_CTES or any((j.index or 0) >= _MAX_JOINS for j in self.of(exp.Join))
+        """Each scope holds all the CTEs before it, and a select's grain weighs each join against the others."""
+        joins = any((join.index or 0) >= limits.SQL_JOINS for join in self.of(exp.Join))
+        return joins or len(self.of(exp.CTE)) > limits.SQL_CTES
 
 
 @dataclass(eq=False)
