@@ -3,12 +3,11 @@
 import json
 import shutil
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from evals.benchmarks.measure import Cost, Row, python, side_by_side
+from evals.benchmarks.measure import Cost, Row, made, python, side_by_side
 from evals.benchmarks.padding import pad
 
 _PARSE = """
@@ -27,10 +26,7 @@ print(time.perf_counter() - started)
 
 
 def rows(project: Path, scratch: Path) -> Iterator[Row]:
-    folders = {count: scratch / f"audited-{count}" for count in (100, 1000, 10_000)}
-    # In another process, because on Linux a child's peak memory starts from its parent's.
-    with ProcessPoolExecutor(1) as pool:
-        list(pool.map(partial(_make, project), folders.values(), folders))
+    folders = {count: made(pad, project, scratch / f"audited-{count}", count) for count in (100, 1000, 10_000)}
     runs = [partial(_audit, folder, count) for count, folder in folders.items()]
     few, many, parsing = side_by_side(*runs[:2], partial(_parse, folders[1000]), rounds=3)
     yield Row("audit, 1,000 models", many.seconds, "sqlglot's parsing alone", parsing.seconds, 3)
@@ -39,17 +35,6 @@ def rows(project: Path, scratch: Path) -> Iterator[Row]:
     yield Row("audit, 10,000 models", most.seconds, "1,000 models", many.seconds, 11)
     for folder in folders.values():
         shutil.rmtree(folder)
-
-
-def _make(project: Path, into: Path, count: int) -> None:
-    """Siblings in the padding have the same SQL, which the audit would parse only once. A comment sets each apart."""
-    pad(project, into, count)
-    path = into / "target/manifest.json"
-    manifest = json.loads(path.read_bytes())
-    for node in manifest["nodes"].values():
-        if node["resource_type"] == "model" and node.get("compiled_code"):
-            node["compiled_code"] += f"\n-- {node['name']}"
-    path.write_text(json.dumps(manifest), encoding="utf-8")
 
 
 def _audit(project: Path, count: int) -> Cost:

@@ -1,12 +1,11 @@
 """What `explain` costs: on a small project, a large one, a long log and many failures."""
 
 import shutil
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from evals.benchmarks.measure import Cost, Row, python, side_by_side
+from evals.benchmarks.measure import Cost, Row, made, python, side_by_side
 from evals.benchmarks.padding import lengthen_log, pad
 
 _IMPORTS = "import typer, rich.console, sqlglot; from pydantic import BaseModel"
@@ -18,19 +17,19 @@ def rows(project: Path, scratch: Path) -> Iterator[Row]:
     small, imports = side_by_side(partial(_explain, project), partial(python, "-c", _IMPORTS), rounds=15)
     yield Row("explain, a small project", small.seconds, "importing four libraries", imports.seconds, 2.2)
 
-    large = _made(pad, project, scratch / "large", 10_000)
+    large = made(pad, project, scratch / "large", 10_000)
     artifacts = [str(large / "target" / name) for name in ("manifest.json", "run_results.json")]
     mine, load = side_by_side(partial(_explain, large), partial(python, "-c", _LOAD, *artifacts), rounds=5)
     yield Row("explain, 10,000 models", mine.seconds, "json.load", load.seconds, 0.5)
     yield Row("explain, 10,000 models", mine.megabytes, "json.load", load.megabytes, 0.6, "MB")
     shutil.rmtree(large)
 
-    lengthened = _made(lengthen_log, project, scratch / "long", 1024**3)
+    lengthened = made(lengthen_log, project, scratch / "long", 1024**3)
     long, short = side_by_side(partial(_explain, lengthened), partial(_explain, project), rounds=5)
     yield Row("explain, a 1 GB log", long.seconds, "a short log", short.seconds, 1.5)
     shutil.rmtree(lengthened)
 
-    failing = [_made(pad, project, scratch / f"failing-{count}", 0, count) for count in (200, 2000, 8000)]
+    failing = [made(pad, project, scratch / f"failing-{count}", 0, count) for count in (200, 2000, 8000)]
     few, many, most = side_by_side(*(partial(_explain, folder) for folder in failing), rounds=3)
     yield Row("explain, 2,000 failures", many.seconds, "200 failures", few.seconds, 10)
     yield Row("explain, 8,000 failures", most.seconds, "2,000 failures", many.seconds, 4)
@@ -43,10 +42,3 @@ def _explain(project: Path) -> Cost:
     if not is_right or cost.output.count("\n") > _SCREEN:
         raise SystemExit(f"{project.name} should give one diagnosis on one screen, and gave:\n{cost.output}")
     return cost
-
-
-def _made(make: Callable[..., None], project: Path, into: Path, *sizes: int) -> Path:
-    """In another process, because on Linux a child's peak memory starts from its parent's."""
-    with ProcessPoolExecutor(1) as pool:
-        pool.submit(make, project, into, *sizes).result()
-    return into

@@ -6,7 +6,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,10 @@ def python(*arguments: str, env: dict[str, str] | None = None) -> Cost:
             raise SystemExit(f"{' '.join(arguments)} exited with {process.returncode}")
         output.seek(0)
         return Cost(seconds, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024), output.read())
+
+
+def made(make: Callable[..., None], project: Path, into: Path, *sizes: int) -> Path:
+    """In another process, because on Linux a child's peak memory starts from its parent's."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(make, project, into, *sizes).result()
+    return into

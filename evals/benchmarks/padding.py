@@ -65,7 +65,7 @@ def _healthy(nodes: Json, count: int) -> Iterator[_Added]:
         parent = models[(number - 1) // 3] if models else like
         values = fields if models else ["customer_id"] * len(fields)
         lines = [
-            f"    case when {value} < 0 then null else round(coalesce({value}, 0) * 1.0, 2) end as {field}"
+            f"    case when {value} < 0 then null else round(coalesce({value}, 0) * {number}, 2) end as {field}"
             for value, field in zip(values, fields, strict=True)
         ]
         model = _model(like, f"wide_{number}", parent, ["    order_id", *lines])
