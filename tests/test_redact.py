@@ -3,7 +3,7 @@ import json
 import pytest
 
 from dbt_why.artifacts.manifest import Manifest
-from dbt_why.redact import redact, redact_for_others
+from dbt_why.redact import redact, redact_for_others, remember
 
 SECRET = "Zq7hunter2xK9"
 
@@ -43,6 +43,8 @@ SECRET = "Zq7hunter2xK9"
         f"  password: correct horse {SECRET}",
         f"password = {SECRET}",
         f"tool --password {SECRET}",
+        f"shortened in postgresql://etl:{SECRET}…",
+        f"shortened in identified by '{SECRET}…",
     ],
 )
 def test_a_credential_is_masked(text):
@@ -68,6 +70,11 @@ def test_a_credential_is_masked(text):
 )
 def test_ordinary_text_is_left_alone(text):
     assert redact(text) == text
+
+
+def test_a_known_secret_is_masked_where_text_was_shortened_inside_it():
+    remember("Vb40salt-of-the-shop")
+    assert redact("md5('Vb40salt-of…, Vb40sable…") == "md5('*****…, Vb40sable…"
 
 
 def test_addresses_stay_for_the_team_and_go_for_others():

@@ -26,26 +26,39 @@ _ASSIGNMENT = re.compile(
 # In YAML, a value with no quotes runs to the end of its line.
 _YAML_PHRASE = re.compile(r"""^([ \t]{0,40}\w{0,40}pass(?:word|phrase)?: +)(?![{'"$*])\S+ [^\n]+""", re.MULTILINE)
 # What stands after such a name in code and in dbt's messages, and is no secret.
-_HARMLESS = re.compile(r"""[\\'"]*(?:\{\{.*|\$\{?[A-Z_]+\}?|none|null|true|false|\*+|[{\[(|>=]|)[\\'",.)}]*""", re.I)
+_HARMLESS = re.compile(r"""[\\'"]*+(?:\{\{.*+|\$\{?[A-Z_]+\}?|none|null|true|false|\*+|[{\[(|>=]|)[\\'",.)}]*""", re.I)
 _SQL_OPERAND = re.compile(r"(?:[a-z_]\w*\.[a-z_]\w*|\w+\(.*|\d{1,4}|[a-z]+(?:_[a-z]+\d?)+)[,)]*", re.IGNORECASE)
+_SECRET_WORDS = ("pass", "pwd", "secret", "token", "credential", "key")
+# Each with words, one of which every match holds. A search that ignores case is slow, and most text has none of them.
 _KEEP_PREFIX = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"(://[^\s/:@]{0,200}:)(?!\d{1,5}[/?])[^\s]{1,400}(?=@[\w\[])",
-        r"(\b(?:https?|ssh)://)[\w-]{16,400}(?=@)",
-        r"([?&;](?:amp;)?(?:sig|signature|key|x-(?:amz|goog)-(?:signature|credential|security-token))=)[^\s&'\"]+",
-        r"(\bauthorization\\?['\"]?\s{0,3}[:=]\s{0,3}\\?['\"]?(?:(?:bearer|basic|token|snowflake) )?)[^\s'\"\\]{6,}",
-        r"(\bbearer )(?=[\w.~+/=-]{0,80}\d)[\w.~+/=-]{12,}",
+    (words, re.compile(pattern, re.IGNORECASE))
+    for words, pattern in (
+        (("@",), r"(://[^\s/:@]{0,200}:)(?!\d{1,5}[/?])[^\s]{1,400}(?=@[\w\[])"),
+        (("…",), r"(://[^\s/:@]{0,200}:)(?!\d{1,5}[/?…])[^\s@]{1,400}(?=@?…)"),
+        (("@",), r"(\b(?:https?|ssh)://)[\w-]{16,400}(?=@)"),
+        (
+            ("sig", "key=", "x-amz-", "x-goog-"),
+            r"([?&;](?:amp;)?(?:sig|signature|key|x-(?:amz|goog)-(?:signature|credential|security-token))=)[^\s&'\"]+",
+        ),
+        (
+            ("authorization",),
+            r"(\bauthorization\\?['\"]?\s{0,3}[:=]\s{0,3}\\?['\"]?(?:(?:bearer|basic|token|snowflake) )?)"
+            r"[^\s'\"\\]{6,}",
+        ),
+        (("bearer ",), r"(\bbearer )(?=[\w.~+/=-]{0,80}\d)[\w.~+/=-]{12,}"),
         # As in `create secret` and `create user`. A parser's "expected token ','" is no credential.
-        rf"((?:{_SECRET_NAME}|identified by)(?<!ted token)(?<!got token)(?<!near token)\s{{1,9}}\\?['\"])"
-        r"(?!\{\{)[^'\"\\\n]{4,4000}(?=\\?['\"])",
-        r"((?:AKIA|ASIA)[0-9A-Z]{16}\\?['\"]\s{0,9},\s{0,9}\\?['\"])[\w/+]{20,}",
-        r"((?<!\w)--(?:password|token|secret|api-key|client-secret)[ \t]{1,9})(?!-)\S+",
-        r"(hooks\.slack\.com/(?:services|workflows|triggers)/)[\w/]+",
+        (
+            (*_SECRET_WORDS, "identified by"),
+            rf"((?:{_SECRET_NAME}|identified by)(?<!ted token)(?<!got token)(?<!near token)\s{{1,9}}\\?['\"])"
+            r"(?!\{\{)[^'\"\\\n]{4,4000}(?=\\?['\"]|…)",
+        ),
+        (("akia", "asia"), r"((?:AKIA|ASIA)[0-9A-Z]{16}\\?['\"]\s{0,9},\s{0,9}\\?['\"])[\w/+]{20,}"),
+        (("--",), r"((?<!\w)--(?:password|token|secret|api-key|client-secret)[ \t]{1,9})(?!-)\S+"),
+        (("hooks.slack",), r"(hooks\.slack\.com/(?:services|workflows|triggers)/)[\w/]+"),
     )
 ]
 _WHOLE = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s\\:,]|-(?!----))*(?:-----END [A-Z ]{0,30}-----)?"
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s\\:,]++|-(?!----))*(?:-----END [A-Z ]{0,30}-----)?"
     r"|(?<![\w-])(?:(?:AKIA|ASIA)[0-9A-Z]{16}|dapi[0-9a-f]{32}(?:-\d)?|dose[0-9a-f]{32}|dbt[cu]_[\w-]{20,}"
     r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|xapp-[\w-]{10,}|sk-[\w-]{20,}"
     r"|[sr]k_live_\w{16,}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|hf_[A-Za-z0-9]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
@@ -55,6 +68,8 @@ _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,6
 _SECRET_VARIABLE = re.compile(
     r"^DBT_ENV_SECRET|(?:PASSWORD|PASSPHRASE|SECRET|TOKEN|API_KEY|ACCESS_KEY|PRIVATE_KEY|SALT)$"
 )
+_TELLING = 6
+"""Fewer of a secret's first characters could be any word's."""
 _remembered: set[str] = set()
 
 
@@ -73,11 +88,16 @@ def redact(text: str) -> str:
     """Mask credentials."""
     for value in _known():
         text = text.replace(value, MASK)
+        if "…" in text:
+            text = _without_start_of(value, text)
     if _ONE_NAME.fullmatch(text):  # a report can list tens of thousands of ids
         return _WHOLE.sub(MASK, text)
-    for pattern in (*_KEEP_PREFIX, _YAML_PHRASE):
-        text = pattern.sub(rf"\g<1>{MASK}", text)
-    return _ASSIGNMENT.sub(_mask_assignment, _WHOLE.sub(MASK, text))
+    holds = text.casefold().__contains__
+    for words, pattern in (*_KEEP_PREFIX, (("pass",), _YAML_PHRASE)):
+        if any(map(holds, words)):
+            text = pattern.sub(rf"\g<1>{MASK}", text)
+    text = _WHOLE.sub(MASK, text)
+    return _ASSIGNMENT.sub(_mask_assignment, text) if any(map(holds, _SECRET_WORDS)) else text
 
 
 def redact_for_others(text: str) -> str:
@@ -111,6 +131,15 @@ def sanitised(model: Model) -> Model:
 
     result: Model = walk(model)
     return result
+
+
+def _without_start_of(secret: str, text: str) -> str:
+    """Text that was shortened before it came here can end inside a secret."""
+
+    def masked(cut: re.Match[str]) -> str:
+        return f"{MASK}…" if secret.startswith(cut[0][:-1]) else cut[0]
+
+    return re.sub(f"{re.escape(secret[:_TELLING])}[^…]{{0,{len(secret) - _TELLING}}}…", masked, text)
 
 
 def _mask_assignment(match: re.Match[str]) -> str:

@@ -12,6 +12,8 @@ _POSITIONS = [
     (re.compile(r"line (\d{1,7}), (?:position|col) (\d{1,7})"), 1),  # Databricks' query context, ClickHouse
     (re.compile(r"line (\d{1,7}):(\d{1,7})"), 1),  # Trino, Athena
 ]
+_REACH = 5000
+"""Generated SQL can be one line of megabytes."""
 
 
 def offset_in(sql: str, message: str, subject: str, as_sent: bool) -> int | None:
@@ -67,6 +69,7 @@ def _near(line: str, subject: str, column: int) -> int | None:
     """Where the subject starts, with its qualifiers, nearest to the column."""
     edge = r"(?<![\w$])" if subject[:1].isalnum() else ""
     tail = r"(?![\w$])" if subject[-1:].isalnum() else ""
-    pattern = rf"""{edge}(?:[\w$"`-]{{1,200}}\.){{0,3}}["`]?{re.escape(subject)}{tail}"""
-    starts = [match.start() for match in re.finditer(pattern, line, re.IGNORECASE)] if subject else []
+    pattern = rf"""{edge}(?:[\w$"`-]{{1,200}}+\.){{0,3}}["`]?{re.escape(subject)}{tail}"""
+    found = re.compile(pattern, re.IGNORECASE).finditer(line, max(column - _REACH, 0), column + _REACH)
+    starts = [match.start() for match in found] if subject else []
     return min(starts, key=lambda start: abs(start - column), default=None)

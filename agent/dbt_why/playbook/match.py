@@ -14,6 +14,7 @@ _ECHOED_SQL = re.compile(
     r"^[ \t]*(?:LINE \d+:|HINT: +Perhaps you meant).*$|^[ \t]*== SQL[^\n]{0,60}==\n(?:.+\n?)*", re.MULTILINE
 )
 _READ_AT_EACH_END = 20_000
+_START = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,36 @@ class Match:
     values: dict[str, str]
     span: tuple[int, int]
     certain: bool
+
+
+class _Index:
+    """Needles by their first letters. Looking for each of them in turn costs microseconds for every character."""
+
+    def __init__(self, playbook: Playbook) -> None:
+        self.playbook = playbook
+        self._signatures = [(entry, signature) for entry in playbook.entries.values() for signature in entry.signatures]
+        self._by_start: dict[str, list[tuple[str, int]]] = {}
+        for number, (_, signature) in enumerate(self._signatures):
+            for needle in playbook.needles[signature.pattern]:
+                start = needle[:_START] if len(needle) >= _START else ""
+                self._by_start.setdefault(start, []).append((needle, number))
+
+    def possible(self, text: str) -> list[tuple[Entry, Signature]]:
+        """In the playbook's order."""
+        starts = {"", *(text[at : at + _START] for at in range(len(text)))} & self._by_start.keys()
+        numbers = {number for start in starts for needle, number in self._by_start[start] if needle in text}
+        return [self._signatures[number] for number in sorted(numbers)]
+
+
+_last_index: _Index | None = None
+
+
+def _index_of(playbook: Playbook) -> _Index:
+    global _last_index
+    index = _last_index
+    if index is None or index.playbook is not playbook:
+        _last_index = index = _Index(playbook)
+    return index
 
 
 def flatten(message: str) -> str:
@@ -54,18 +85,14 @@ def best_match(playbook: Playbook, message: str, adapter: str | None = None) -> 
 
 def matches(playbook: Playbook, message: str) -> list[Match]:
     text = flatten(message)
-    lowered = text.lower()
     found = []
-    for entry in playbook.entries.values():
-        for signature in entry.signatures:
-            if not any(map(lowered.__contains__, playbook.needles[signature.pattern])):
-                continue
-            hit = patterns.compiled(signature.pattern).search(text)
-            if not hit or (signature.unless and patterns.compiled(signature.unless).search(text)):
-                continue
-            values = {name: value for name, value in hit.groupdict().items() if value}
-            certain = signature.kind != "keyword" and not signature.likely
-            found.append(Match(entry, signature, values, hit.span(), certain))
+    for entry, signature in _index_of(playbook).possible(text.lower()):
+        hit = patterns.compiled(signature.pattern).search(text)
+        if not hit or (signature.unless and patterns.compiled(signature.unless).search(text)):
+            continue
+        values = {name: value for name, value in hit.groupdict().items() if value}
+        certain = signature.kind != "keyword" and not signature.likely
+        found.append(Match(entry, signature, values, hit.span(), certain))
     return found
 
 
