@@ -9,6 +9,9 @@ _BROKEN_COLOUR = re.compile(r"(?:\\u001[bB]|\\x1[bB]|\\033|\\e|\^\[|#033|ESC|[\u
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _LINE_END = re.compile(r"\r+\n?")
+_SPACE = re.compile(r"\s")
+_GAP = "\n…\n"
+_LONGEST_WORD = 2000
 
 
 def decode(data: bytes) -> str:
@@ -38,6 +41,20 @@ def printable(text: str) -> str:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def without_middle(text: str, limit: int) -> str:
+    """A word that a cut would split is left out, since half a secret is no longer known as one."""
+    if len(text) <= limit:
+        return text
+    half = (limit - len(_GAP)) // 2
+    head, tail = text[:half], text[-half:]
+    return head[: half - _word_length(head[::-1])] + _GAP + tail[_word_length(tail) :]
+
+
+def _word_length(text: str) -> int:
+    space = _SPACE.search(text, 0, _LONGEST_WORD)
+    return space.start() if space else 0
 
 
 def plural(count: int, noun: str) -> str:

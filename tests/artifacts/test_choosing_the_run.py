@@ -138,3 +138,34 @@ def test_files_saved_again_on_windows_read_the_same(explain, tmp_path, encoding)
     (tmp_path / "target/run_results.json").write_bytes(results(2, RED).encode(encoding))
     report = explain(tmp_path)
     assert (outline(report), len(report.run.files)) == (DIVISION, 2)
+
+
+@pytest.mark.parametrize("saved", [lambda text: text.encode("cp1252"), lambda text: text.encode() + b"\0" * 99])
+def test_results_in_another_code_page_or_padded_with_nuls_are_read(explain, tmp_path, saved):
+    text = results(2, RED).replace("by zero", "by zero in café")
+    (project(tmp_path) / "target/run_results.json").write_bytes(saved(text))
+    assert outline(explain(tmp_path)) == DIVISION
+
+
+def test_a_log_whose_lines_were_wrapped_is_named_as_such(explain, tmp_path):
+    wrapped = "\n".join(line[at : at + 80] for line in FAILED.splitlines() for at in range(0, len(line), 80))
+    assert "logs/dbt.log were wrapped" in explain(project(tmp_path, wrapped)).notes[0]
+    assert explain(project(tmp_path, FAILED)).notes == []
+
+
+@pytest.mark.parametrize("keep", [3, 40, 100])
+def test_a_log_that_stops_inside_a_header_is_refused(explain, tmp_path, keep):
+    with pytest.raises(UnusableInput, match="holds almost nothing of the last run"):
+        explain(project(tmp_path, PASSED + FAILED[:keep], results(1, GREEN)))
+
+
+def test_green_results_of_a_selection_are_trusted_beside_a_cut_log_only_when_named(explain, tmp_path):
+    project(tmp_path, invocation(1, "run -s orders", *model("orders"), verdict=None), results(1, GREEN))
+    with pytest.raises(UnusableInput, match="stops before the end of the run"):
+        explain(tmp_path)
+    assert explain(tmp_path / "target/run_results.json").status == "passed"
+
+
+def test_a_log_of_warnings_alone_has_no_end_to_miss(explain, tmp_path):
+    project(tmp_path, invocation(1, "run", verdict=None), results(1, GREEN, log_level_file="warn"))
+    assert explain(tmp_path).status == "passed"

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from dbt_why.errors import UnusableInput
-from dbt_why.text import decode
+from dbt_why.text import decode, without_middle
 from tests.made_up import outline
 
 CASES = ["upstream-rename", "three-independent-failures", "join-fanout"]
@@ -135,3 +135,16 @@ def test_output_that_stops_before_the_end_is_not_a_pass(paste):
 def test_text_that_is_no_error_is_refused(paste):
     with pytest.raises(UnusableInput, match="neither dbt's output nor an error"):
         paste("Dear team,\nlunch is at noon.")
+
+
+def test_output_of_more_lines_than_memory_would_hold_is_refused(paste):
+    with pytest.raises(UnusableInput, match="limit of 1,000,000 lines"):
+        paste("error\n" * 1_000_001)
+
+
+def test_a_long_message_keeps_both_ends_and_no_half_of_a_word(paste):
+    (diagnosis,) = paste(
+        f"Database Error in model a (models/a.sql)\n  {'filling ' * 200_000}division by zero"
+    ).diagnoses
+    assert diagnosis.cause == "division-by-zero"
+    assert without_middle("first password=hunter2 and password=hunter3 last", 30).split() == ["first", "…", "last"]

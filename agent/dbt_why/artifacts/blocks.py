@@ -15,12 +15,13 @@ NODE = (
     r"|rpc) ['\"`*]*(?P<name>[\w.$-]*\w)['\"`*]*(?:\s?\((?P<path>[^()\n]{1,400})\)|(?=[\s:,.]|$))"
 )
 V2_CODE = r"(?:\[\w+ \(dbt\d{4}\)\]|dbt\d{4})(?::| )"
+HOOK_FAILED = r"(?=\S*?on-run-(?:start|end))(?P<hook>\S++) failed, error:"
 _OPENERS = {
     "summary": re.compile(rf"(?:\bFailure|\[ERROR\]:?) {NODE}"),
     "warning": re.compile(rf"(?:\bWarning|\[WARNING\]:?) {NODE}|^\s*\[?(?:WARNING|warning|warn)\]?[: ]"),
     "fatal": re.compile(r"Encountered an error(?: while (?:running operation|reading (?:the project|profiles)))?:"),
     "unhandled": re.compile(r"(?:Unhandled error while|Internal error) executing"),
-    "hook": re.compile(r"\S*on-run-(?:start|end)\S* failed, error:"),
+    "hook": re.compile(rf"(?<!\S){HOOK_FAILED}"),
     "v2": re.compile(rf"^\s*(?:\[error\]:?|error:) +(?:{V2_CODE}|Error materializing)|^\s*\[\w+ \(dbt\d{{4}}\)\]:"),
     "node": re.compile(rf"(?:{ERROR_CLASS}|^\s*Error) {NODE}", re.IGNORECASE),
     "check": re.compile(r"dbt was unable to connect to the specified|(?:Profile|Project) loading failed for"),
@@ -29,30 +30,38 @@ _OPENERS = {
 }
 _MAY_OPEN = re.compile(r"rror|ERROR|Failure|Warning|WARN|warn|unable|failed|Traceback|\(dbt\d")
 _CHATTER = re.compile(
-    r"\s*(?:Done\.(?: +PASS=|\s*$)|Completed (?:with \d|successfully)|Finished (?:running|')|Running with dbt"
+    r"\s*+(?:Done\.(?: +PASS=|\s*$)|Completed (?:with \d|successfully)|Finished (?:running|')|Running with dbt"
     r"|Concurrency: |Found \d+ (?:model|seed|source|test|macro|snapshot)|Registered adapter|Running \d+ on-run"
     r"|CANCEL query|={10,} ?[A-Z]|Command `|Flushing usage"
     r"|Command exited with return code|Task failed with exception|(?:Error: )?Process completed with exit code"
     r"|New version available|suggestion: Run|Sending event|(?:Running|Loading|Parsing|Rendering) \S+\.(?:sql|yml)\s*$)"
 )
-_HEADING_ONLY = re.compile(rf"\s*(?:\[ERROR\]: )?(?:{ERROR_CLASS}|Failure|Encountered an error:|)\s*(?:{NODE})?\s*")
+_HEADING_ONLY = re.compile(rf"\s*+(?:\[ERROR\]: )?(?:{ERROR_CLASS}|Failure|Encountered an error:|)\s*+(?:{NODE})?\s*")
 _MAX_LINES = 2000
 
 
-@dataclass
+@dataclass(slots=True)
 class Block:
     opener: str
     event: Event
+    in_summary: bool
     lines: list[str] = field(default_factory=list)
-    in_summary: bool = False
+    has_body: bool = False
+    is_indented: bool = False
+    announces_more: bool = False
+
+    def add(self, line: str) -> None:
+        if len(self.lines) >= _MAX_LINES:
+            return
+        self.has_body = self.has_body or not _HEADING_ONLY.fullmatch(line, 0, 1000)
+        self.is_indented |= bool(self.lines) and line[:1].isspace()
+        if said := line.rstrip():
+            self.announces_more = said.endswith(":")
+        self.lines.append(line)
 
     @property
     def text(self) -> str:
         return "\n".join(self.lines).rstrip()
-
-    @property
-    def has_body(self) -> bool:
-        return not all(_HEADING_ONLY.fullmatch(line[:1000]) for line in self.lines)
 
 
 def find_blocks(events: list[Event], v2: bool) -> list[Block]:
@@ -66,10 +75,10 @@ def find_blocks(events: list[Event], v2: bool) -> list[Block]:
             in_summary = head.lstrip().startswith("Completed with") or (in_summary and "Done." not in head)
             current = None
         elif current and _continues(current, event, opener):
-            if len(current.lines) < _MAX_LINES:
-                current.lines.append(event.text)
+            current.add(event.text)
         elif opener or (in_summary and head.strip() and event.level in (None, "error")):
-            current = Block(opener or "bare", event, [event.text.lstrip("\n")[start:]], in_summary)
+            current = Block(opener or "bare", event, in_summary)
+            current.add(event.text.lstrip("\n")[start:])
             blocks.append(current)
         elif event.level or head.strip():
             current = None
@@ -103,20 +112,20 @@ def _continues(block: Block, event: Event, opener: str | None) -> bool:
         return False
     if not block.has_body:
         return True
-    after_gap = not block.lines[-1].strip()
+    after_gap = not block.lines[-1] or block.lines[-1].isspace()
     indented = event.text[:1].isspace()
     if opener == "node":
         return block.opener in ("fatal", "class", "unhandled", "traceback") and not event.clock
     if opener in ("hook", "warning") and (event.clock or block.opener == "v2" or after_gap):
         return False
-    if opener and event.clock and (after_gap or not (indented or _announces_more(block))):
+    if opener and event.clock and (after_gap or not (indented or block.announces_more)):
         return False
     if not event.text.strip():
         return True
     if block.in_summary and event.clock and after_gap and not _is_hint_line(event.text):
         return False
     if event.clock:
-        return indented or not (after_gap or any(line[:1].isspace() for line in block.lines[1:]))
+        return indented or not (after_gap or block.is_indented)
     # After a gap, text at the margin is the prose around a paste, unless it is a part that messages set apart.
     return indented or not after_gap or block.opener in ("traceback", "check") or _is_set_apart(event.text, block)
 
@@ -136,11 +145,7 @@ def _is_set_apart(text: str, block: Block) -> bool:
         "Error",
         "To fix",
     )
-    return text.startswith(starts) or _announces_more(block) or _is_hint_line(text)
-
-
-def _announces_more(block: Block) -> bool:
-    return next((line for line in reversed(block.lines) if line.strip()), "").rstrip().endswith(":")
+    return text.startswith(starts) or block.announces_more or _is_hint_line(text)
 
 
 def _is_hint_line(text: str) -> bool:

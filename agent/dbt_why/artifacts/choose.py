@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from dbt_why.artifacts import logged as log_reader
+from dbt_why.artifacts import verdict
 from dbt_why.artifacts.decoding import tolerant
 from dbt_why.artifacts.logged import Logged
 from dbt_why.artifacts.manifest import project_path
@@ -40,6 +41,8 @@ class Chooser:
         if wanted and not (logged or own):
             raise UnusableInput(f"no invocation starts with {wanted}; ids stand in the lines of === in dbt.log")
         newest = max(found, key=lambda results: str(results.invocation.finished_at or ""), default=None)
+        if logged and logged.transcript.is_scrap and not own and not self._is_hosted:
+            return self._for_scrap(logged, newest)
         if wanted or not newest:
             return logged, own
         if logged and not logged.transcript.invocation.id and self._is_same_step(logged, newest):
@@ -65,6 +68,20 @@ class Chooser:
             return last, self._results_of(last.transcript) if last.unread else None
         return self._with_id(results.invocation.id), results
 
+    def _for_scrap(self, logged: Logged, results: Results | None) -> tuple[Logged | None, Results | None]:
+        """What is left of the run in the log may support a failure, but a pass needs green results too."""
+        ending, said = logged.transcript.ending, f"{logged.files[-1]} is cut and holds almost nothing of the last run"
+        if results and verdict.of_results(results):
+            self._notes.append(f"{said}, so {results.name} was taken to be that run's")
+            return None, results
+        if ending.failed or (ending.passed and results):
+            return logged, None
+        raise UnusableInput(f"{said}; pass the whole log or the console output")
+
+    @property
+    def _is_hosted(self) -> bool:
+        return bool(self._files.job and self._files.job.is_hosted)
+
     def _last(self) -> Logged | None:
         files = self._files
         return tolerant(files, files.log, lambda _: log_reader.last_working(files, self._results_of), self._notes)
@@ -82,7 +99,7 @@ class Chooser:
 
     def _is_same_step(self, logged: Logged, results: Results) -> bool:
         """A service's log may name no invocation. The step's results are its own if the two agree on how it ended."""
-        if not self._files.job or not self._files.job.is_hosted:
+        if not self._is_hosted:
             return False
         seen = logged.transcript.outcomes
         in_log, in_results = (any(o.status in FAILED for o in outcomes) for outcomes in (seen, results.outcomes))
@@ -97,7 +114,7 @@ class Chooser:
             later = mine.id is not None and mine.finished_at < theirs.finished_at
         else:  # with no date to go by, never prefer a pass to a failure
             log_passed = logged.transcript.ending.passed and not logged.transcript.ending.failed
-            later = log_passed and any(outcome.status in FAILED for outcome in results.outcomes)
+            later = log_passed and bool(verdict.of_results(results))
         return later and not (theirs.id and log_reader.slices_with_id(self._files, theirs.id))
 
     def _target_of(self, invocation: Invocation) -> Path | None:

@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -14,6 +15,8 @@ from dbt_why.sources.files import RunFiles
 from dbt_why.text import shorten
 
 Shape = TypeVar("Shape")
+_YEARS = (1000, 9000)
+"""Nearer to the ends of the calendar, a change of zone or a period's start overflows."""
 
 
 class Damaged(Exception):
@@ -34,16 +37,24 @@ def open_utf8(path: Path) -> BinaryIO:
     stream.seek(0)
     if encoding == "utf-8":
         return stream
-    with stream:
-        limits.refuse_above(path.stat().st_size, limits.INVOCATION_BYTES, f"{path.name}, saved as {encoding},")
-        return io.BytesIO(stream.read().decode(encoding, "replace").encode())
+    stream.close()
+    stat = path.stat()
+    limits.refuse_above(stat.st_size, limits.INVOCATION_BYTES, f"{path.name}, saved as {encoding},")
+    return io.BytesIO(_as_utf8(path, encoding, (stat.st_size, stat.st_mtime_ns)))
+
+
+@lru_cache(maxsize=1)
+def _as_utf8(path: Path, encoding: str, _version: tuple[int, int]) -> bytes:
+    """A log is opened again for each invocation in it."""
+    return path.read_bytes().decode(encoding, "replace").encode()
 
 
 def read_json(path: Path, shape: type[Shape]) -> Shape:
     try:
         limits.refuse_above(path.stat().st_size, limits.JSON_BYTES, path.name)
         with open_utf8(path) as stream:
-            return msgspec.json.decode(stream.read(), type=shape)
+            # A full disk or a crash pads a file with NULs, and Windows' `copy` ends one with Ctrl-Z.
+            return msgspec.json.decode(stream.read().rstrip(b"\0\x1a"), type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError, OSError) as error:
         raise Damaged(str(error)) from error
 
@@ -64,5 +75,7 @@ def parse_time(text: str | None) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text or "")
     except ValueError:
+        return None
+    if not _YEARS[0] <= moment.year <= _YEARS[1]:
         return None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

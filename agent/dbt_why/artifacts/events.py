@@ -1,13 +1,16 @@
 """Read dbt's output, in any of its formats, as one list of events."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from sys import intern
 from typing import Any
 
 import msgspec
 
 from dbt_why.artifacts.prefixes import split_clock, unwrap
 from dbt_why.artifacts.run import Place
+from dbt_why.errors import UnusableInput
 from dbt_why.text import strip_colour
 
 _LOG_LINE = re.compile(
@@ -15,10 +18,16 @@ _LOG_LINE = re.compile(
     r"\[(debug|info|warn|error|test) *\](?: \[([^\]]{0,40})\])?: ?"
 )
 _HEADER = re.compile(r"={20,} ([\d :.TZ+-]{8,40}) \| ([0-9a-f-]{36}) ={20,}")
-_NOISE = re.compile(r"<{7} |={7}$|>{7} |\s*(?:```|~~~)\w*\s*$")
+_NOISE = re.compile(r"<{7} |={7}$|>{7} |\s*+(?:```|~~~)\w*+\s*+$")
 _ESCAPED_MESSAGE = re.compile(r"Error[^\\]{0,300}(?:\\r)?\\n {2}")
 _WRAPPED_HEADING = re.compile(r"Error in\s{1,9}(?:model|seed|snapshot|test)\s{1,9}\w+\s{1,9}\([^()\s]+\)")
 _SPACES = str.maketrans("\u00a0\u202f\u2007", "   ", "\u200b\ufeff")
+_PIECE = 1 << 20
+_LINES_IN_ONE = 2000
+_LOG_LINES = 10_000_000
+_LOG_RECORDS = 3_000_000
+_CONSOLE_LINES = 1_000_000
+"""An event takes some 250 bytes however short its line, so a limit on bytes alone does not bound the memory."""
 
 
 @dataclass(slots=True)
@@ -41,13 +50,14 @@ class Event:
         return Place(self.file, self.line, self.data is not None)
 
 
-def read_events(text: str, file: str, first_line: int | None = 1, pasted: bool = False) -> list[Event]:
+def read_events(source: str | bytes, file: str, first_line: int | None = 1, pasted: bool = False) -> list[Event]:
     events: list[Event] = []
     more: list[str] = []
     in_record = False
-    text = strip_colour(text.replace("\r", "" if "\n" in text else "\n"))
-    text = _WRAPPED_HEADING.sub(_rejoined, text) if pasted else text
-    for index, line in enumerate((text.translate(_SPACES) if pasted else text).split("\n")):
+    lines = source.count("\n") if isinstance(source, str) else source.count(b"\n")
+    _refuse_above(lines, _CONSOLE_LINES if pasted else _LOG_LINES, "lines", file)
+    for index, line in enumerate(_lines(source, pasted)):
+        _refuse_above(len(events), _LOG_RECORDS, "records", file)
         number = first_line and first_line + index
         moment = None
         if pasted:
@@ -71,6 +81,25 @@ def read_events(text: str, file: str, first_line: int | None = 1, pasted: bool =
     return events
 
 
+def _refuse_above(count: int, limit: int, noun: str, file: str) -> None:
+    if count > limit:
+        raise UnusableInput(f"the run in {file or 'the log'} is over the limit of {limit:,} {noun}; pass only its end")
+
+
+def _lines(source: str | bytes, pasted: bool) -> Iterator[str]:
+    """A piece at a time, because each step of cleaning copies its text."""
+    start = 0
+    while start < len(source):
+        end = source.find("\n", start + _PIECE) if isinstance(source, str) else source.find(b"\n", start + _PIECE)
+        piece = source[start : end + 1 or len(source)]
+        start += len(piece)
+        text = piece if isinstance(piece, str) else piece.decode(errors="replace")
+        text = strip_colour(text.replace("\r", "" if "\n" in text else "\n"))
+        if pasted:
+            text = _WRAPPED_HEADING.sub(_rejoined, text).translate(_SPACES)
+        yield from text.removesuffix("\n").split("\n")
+
+
 def _rejoined(heading: re.Match[str]) -> str:
     """The line breaks move to the end, so that later lines keep their numbers."""
     return " ".join(heading[0].split()) + "\n" * heading[0].count("\n")
@@ -78,7 +107,8 @@ def _rejoined(heading: re.Match[str]) -> str:
 
 def _record(line: str, file: str, number: int | None) -> Event | None:
     if match := _LOG_LINE.match(line):
-        return Event(line[match.end() :], file, number, match[2], match[3] or "", match[1])
+        clock = match[1] and intern(match[1])
+        return Event(line[match.end() :], file, number, intern(match[2]), intern(match[3] or ""), clock)
     if match := _HEADER.match(line):
         return Event("", file, number, moment=match[1] if "-" in match[1] else None, invocation=match[2])
     record = _json(line)
@@ -88,16 +118,18 @@ def _record(line: str, file: str, number: int | None) -> Event | None:
         return None
     data = record["data"] if isinstance(record.get("data"), dict) else {}
     node_info = data.get("node_info") or record.get("node_info")
+    node_info = node_info if isinstance(node_info, dict) else {}
+    kept = {"args": data.get("args"), "sql": data.get("sql"), "node_path": node_info.get("node_path")}
     return Event(
         strip_colour(info["msg"]).replace("\r", ""),
         file,
         number,
-        level=str(info["level"]),
+        level=intern(str(info["level"])),
         thread=str(info.get("thread") or info.get("thread_name") or ""),
         moment=str(info.get("ts") or "") or None,
-        invocation=str(info.get("invocation_id") or "") or None,
-        node=str(node_info.get("unique_id") or "") or None if isinstance(node_info, dict) else None,
-        data=data,
+        invocation=intern(str(info.get("invocation_id") or "")) or None,
+        node=str(node_info.get("unique_id") or "") or None,
+        data={key: value for key, value in kept.items() if value},
     )
 
 
@@ -120,7 +152,7 @@ def _lines_of(event: Event) -> list[Event]:
         text = text.replace("\\r", "").replace("\\n", "\n")
     if "\n" not in text:
         return [event]
-    event.text, *rest = text.split("\n")
+    event.text, *rest = text.split("\n", _LINES_IN_ONE)
     return [event, *(Event(t, event.file, event.line, clock=clock) for clock, t in map(split_clock, rest))]
 
 

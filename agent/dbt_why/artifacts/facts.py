@@ -10,13 +10,13 @@ from dbt_why.artifacts.run import Invocation
 
 GREETING = re.compile(r"(?:Running with dbt(?:-fusion)?=+|^\s*dbt(?:-fusion|-core)? (?=2\.\d))(\d[\w.+-]*)")
 _FACT = re.compile(
-    r"\s*(?:Registered adapter: (?P<adapter>\w+)="
+    r"\s*+(?:Registered adapter: (?P<adapter>\w+)="
     r"|Acquiring new (?P<connection>\w+) connection"
     r"|Concurrency: \d+ threads? \(target='(?P<target>[^']*)'"
     r"|checksum: \w+, vars: (?P<vars>.*), profile: (?P<profile>[^,]*), target: (?P<flag_target>[^,]*),"
     r"|running dbt(?:-fusion)? with argumen?ts (?P<dump>.*)"
     r"|Command `\S+ (?P<command>[^`]+)` (?P<verdict>failed|succeeded)"
-    r"|(?P<totals>Done\. +PASS=\d+ +WARN=\d+ +ERROR=(?P<errors>\d+))"
+    r"|(?P<totals>Done\. +PASS=\d+ +WARN=\d+ +ERROR=(?P<errors>\d+)(?P<skips> +SKIP=[1-9])?)"
     r"|Completed with (?P<completed>\d+) error"
     r"|(?P<green>Completed successfully|Completed with \d+ warning|All checks passed|Catalog written to)"
     r"|(?P<red>\d+ checks? failed)"
@@ -27,7 +27,7 @@ _FACT = re.compile(
     r"|(?:[$+>#] ?|Running command:? |Invoke dbt with `|\S{1,80}[$>%#] )(?P<typed>dbt [a-z-][^`|&;\n]*))"
 )
 _V2_SUMMARY = re.compile(
-    r"^\s*Finished '([\w -]+)' (?:target '([^']*)' )?(successfully|with [\w ]+?(?= for | \[| in |$))"
+    r"^[ \t]*+Finished '([\w -]+)' (?:target '([^']*)' )?(successfully|with [\w ]+?(?= for | \[| in |$))"
     r"(?: for target '([^']*)')?",
     re.MULTILINE,
 )
@@ -60,7 +60,8 @@ def read_facts(events: list[Event]) -> tuple[Invocation, Ending]:
             invocation.command = options.plain_command(match[1])
             invocation.target = match[2] or match[4] or invocation.target
             ending.closed = True
-            ending.failed, ending.passed = (event, False) if "error" in match[3] else (ending.failed, True)
+            ending.failed = event if "error" in match[3] else ending.failed
+            ending.passed = "error" not in match[3] and match[3].endswith(("successfully", "warning", "warnings"))
         elif not invocation.target and (match := _TARGET_IN_COMMENT.search(event.text)):
             invocation.target = match[1]
         elif not invocation.adapter and event.level == "error" and (match := _V2_ADAPTER.search(event.text)):
@@ -81,7 +82,7 @@ def _note_call(match: re.Match[str], event: Event, invocation: Invocation) -> No
         invocation.options.update(found)
     elif match["typed"] and not invocation.version:
         invocation.options = options.from_command_line(
-            re.sub(r"""(^| )(['"])(.*?)\2(?= |$)""", r"\1\3", match["typed"])
+            re.sub(r"""(^| )(['"])(.*?)(?:\2(?= |$)|$)""", r"\1\3", match["typed"])
         )
     elif match["vars"] and match["vars"] != "{}":
         invocation.options.setdefault("vars", match["vars"])
@@ -95,7 +96,8 @@ def _note_ending(match: re.Match[str], event: Event, ending: Ending) -> None:
     counted = int((match["errors"] or match["completed"] or "0")[:9])
     if match["verdict"] == "failed" or match["red"] or counted:
         ending.failed = event if match["totals"] else ending.failed or event
-    elif match["verdict"] or match["green"] or match["totals"]:
+    # An ephemeral model that does not compile counts as no error, and leaves only skips in the totals.
+    elif match["verdict"] or match["green"] or (match["totals"] and not match["skips"]):
         ending.passed = True
     ending.closed |= any(match[name] for name in ("verdict", "totals", "completed", "green", "red", "closing"))
     if match["interrupt"]:

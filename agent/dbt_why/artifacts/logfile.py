@@ -13,6 +13,11 @@ from dbt_why.artifacts.decoding import open_utf8
 _RULE = b"==================== "
 _HEADER = re.compile(rb"={20} [\d :.TZ+-]{8,40} \| [0-9a-f-]{36} ={20}")
 _GREETING = b"Running with dbt"
+_CUT_OPENING = re.compile(
+    rb"\n\r?\n(?P<text>=+(?: [\d :.TZ+-]*(?:\|[ 0-9a-f-]*=*)?)?)\Z"
+    rb"|Flushing usage events.*\n(?P<json>\{(?!.*\}\}\s*\Z).*)\Z"
+)
+_FIRST_BLOCK = 4096
 _BLOCK = 256 * 1024
 _OVERLAP = 4096
 _COUNT_LINES_UP_TO = 64 * limits.MB
@@ -31,6 +36,10 @@ class Slice:
             stream.seek(self.start)
             return stream.read(self.end - self.start)
 
+    def is_cut_opening(self) -> bool:
+        with open_utf8(self.path) as stream:
+            return _cut_opening(stream, self.end) == self.start
+
     def first_line(self) -> int | None:
         """None in a log so long that counting would take longer than the diagnosis."""
         if self.start > _COUNT_LINES_UP_TO:
@@ -47,7 +56,7 @@ def invocations(log: Path) -> Iterator[list[Slice]]:
         with open_utf8(path) as stream:
             end = stream.seek(0, os.SEEK_END)
             while end > 0:
-                start = _last_start(stream, end)
+                start = _cut_opening(stream, end) or _last_start(stream, end)
                 pending.insert(0, Slice(path, start or 0, end))
                 limits.refuse_above(sum(s.end - s.start for s in pending), limits.INVOCATION_BYTES, "one run's log")
                 if start is None:
@@ -66,10 +75,18 @@ def _rotated(log: Path) -> Iterator[Path]:
         yield older
 
 
+def _cut_opening(stream: BinaryIO, end: int) -> int | None:
+    """A log that stops inside an invocation's first line must not pass for the invocation before."""
+    base = stream.seek(max(end - 1000, 0))
+    match = _CUT_OPENING.search(stream.read(end - base))
+    return base + match.start(match.lastindex or 0) if match else None
+
+
 def _last_start(stream: BinaryIO, end: int) -> int | None:
     """The offset of the last line before `end` that opens an invocation."""
-    for top in range(end, max(end - limits.INVOCATION_BYTES - _BLOCK, 0), -_BLOCK):
-        base = max(top - _BLOCK - _OVERLAP, 0)
+    top, size = end, _FIRST_BLOCK
+    while top > max(end - limits.INVOCATION_BYTES - _BLOCK, 0):
+        base = max(top - size - _OVERLAP, 0)
         stream.seek(base)
         block = stream.read(min(top + _OVERLAP, end) - base)
         header, greeting = _last_header(block), block.rfind(_GREETING)
@@ -77,6 +94,7 @@ def _last_start(stream: BinaryIO, end: int) -> int | None:
         found = header if header >= 0 and block.count(b"\n", header, max(greeting, header)) <= 1 else greeting
         if found >= (_OVERLAP if base else 0):
             return base + block.rfind(b"\n", 0, found) + 1
+        top, size = top - size, min(2 * size, _BLOCK)
     return None
 
 

@@ -1,5 +1,6 @@
 """Choose the invocation that the user means among those in dbt.log."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ from dbt_why.text import listed
 _LOOK_BACK = 50
 _SMALL_BYTES = 4 * MB
 _SKIM_FROM = 1 * MB
+_WRAPPED_ARGUMENTS = re.compile(rb"\]: running dbt with arguments \{[^}\n]{0,250}\n")
 ZONE_STEP = 900
 """Time zones differ by whole quarters of an hour."""
 
@@ -44,7 +46,7 @@ def last_working(files: RunFiles, results_of: ResultsOf) -> Logged | None:
     for slices in remaining:
         logged = read_slices(files, slices, results_of)
         command = logged.transcript.invocation.command
-        if not logged.transcript.is_dbt and not logged.transcript.errors:
+        if not _is_a_run(logged.transcript) and not slices[0].is_cut_opening():
             continue
         if command in WORKING_COMMANDS or command is None:
             # A `docs generate` that fails after a failed build fails for the build's reason.
@@ -62,6 +64,10 @@ def last_working(files: RunFiles, results_of: ResultsOf) -> Logged | None:
             return logged
         passed_over.append(logged)
     return passed_over[0] if passed_over else None
+
+
+def _is_a_run(transcript: Transcript) -> bool:
+    return transcript.is_dbt or bool(transcript.errors or (transcript.last and transcript.last.level))
 
 
 def with_id(files: RunFiles, prefix: str, results_of: ResultsOf) -> Logged | None:
@@ -84,14 +90,23 @@ def read_slices(files: RunFiles, slices: list[logfile.Slice], results_of: Result
     spans, unread = [(0, len(data))], []
     skimmer = Skimmer(data)
     if results_of and len(data) >= _SKIM_FROM and (frame := skimmer.frame()):
-        around = [event for start, end in frame for event in read_events(data[start:end].decode(errors="replace"), "")]
+        around = [event for start, end in frame for event in read_events(data[start:end], "")]
         if results := results_of(read_transcript(around)):
             unread = results.settled
             spans = skimmer.without({str(outcome.id).encode() for outcome in unread}, frame)
-    transcript = read_transcript(list(_events(files, slices, data, spans)))
+    events = list(_events(files, slices, data, spans))
+    transcript = read_transcript(events)
+    if results_of and not data.endswith(b"\n") and results_of(transcript) and transcript.outcomes:
+        # A record that was cut can hold half a name or half a message, and the results hold them whole.
+        transcript = read_transcript(events[:-1])
     invocation = transcript.invocation
     invocation.finished_at = _dated(invocation.clock, slices[-1]) or invocation.finished_at
-    return Logged(transcript, [files.name(part.path) for part in slices], unread)
+    logged = Logged(transcript, [files.name(part.path) for part in slices], unread)
+    if _WRAPPED_ARGUMENTS.search(data, 0, 2000):
+        logged.notes.append(
+            f"the lines of {logged.files[0]} were wrapped, which can cut names; pass the file as it was"
+        )
+    return logged
 
 
 def _events(files: RunFiles, slices: list[logfile.Slice], data: bytes, spans: list[Span]) -> Iterator[Event]:
@@ -102,7 +117,7 @@ def _events(files: RunFiles, slices: list[logfile.Slice], data: bytes, spans: li
         base, top = top, top + part.end - part.start
         for start, end in ((max(start, base), min(end, top)) for start, end in spans if start < top and end > base):
             line, counted = line and line + data.count(b"\n", counted, start), start
-            yield from read_events(data[start:end].decode(errors="replace").removesuffix("\n"), name, line)
+            yield from read_events(data[start:end], name, line)
 
 
 def seconds_past(clock: str, moment: float) -> float:

@@ -4,6 +4,8 @@ import ast
 import re
 from typing import Any
 
+import msgspec
+
 COMMANDS = (
     *("build", "run", "test", "seed", "snapshot", "retry", "clone", "run-operation", "source freshness", "freshness"),
     *("compile", "show", "parse", "ls", "list", "debug", "deps", "clean", "init", "docs generate", "docs serve"),
@@ -16,6 +18,8 @@ _SHORT = {"s": "select", "m": "select", "models": "select", "model": "select", "
 _SHORT |= {"x": "fail_fast", "resource_type": "resource_types", "exclude_resource_type": "exclude_resource_types"}
 _LISTS = ("select", "exclude", "resource_types", "exclude_resource_types")
 _SWITCHES = ("defer", "empty", "full_refresh", "fail_fast", "favor_state", "warn_error", "store_failures", "quiet")
+_LONGEST_DUMP = 500_000
+"""Python's syntax tree takes hundreds of times the memory of its text."""
 _FLAG = re.compile(r"(?:^| )(?:--([a-z][a-z-]+)|-([a-z]))(?=[ =]|$)=?")
 _COMMAND = re.compile(rf"(?<![\w/.-])({'|'.join(sorted(COMMANDS, key=len, reverse=True))})(?![\w/.-])")
 
@@ -33,6 +37,8 @@ def from_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
         if name in options:
             items = options[name] if isinstance(options[name], list | tuple) else [options[name]]
             options[name] = [word for item in items for word in str(item).split()]
+    if not isinstance(options.get("target", ""), str):
+        del options["target"]
     return options
 
 
@@ -48,8 +54,8 @@ def from_command_line(line: str) -> dict[str, Any]:
         if "typed" not in options and (match := _COMMAND.search(value)):  # global flags stand before the command
             options["typed"], value = match[1], value[: match.start()].strip()
         if name in _LISTS:
-            options[name] = [*options.get(name, []), *value.split()]
-        else:
+            options.setdefault(name, []).extend(value.split())
+        elif value or name != "target":
             options[name] = True if name in _SWITCHES or not value else value
     # When dbt is called from Python, this is the command line of whatever called it.
     return options if "typed" in options else {}
@@ -57,6 +63,8 @@ def from_command_line(line: str) -> dict[str, Any]:
 
 def from_dump(text: str) -> dict[str, Any]:
     """From `running dbt with arguments …`: a dict, or in dbt 1.0 a Namespace, with objects among the values."""
+    if len(text) > _LONGEST_DUMP:
+        return {}
     try:
         tree = ast.parse(re.sub(r"<class '[\w.]+'>", "None", text.strip()), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -81,7 +89,8 @@ def plain_command(name: str) -> str:
 
 
 def _literal(node: ast.expr) -> Any:
+    """As JSON would hold it, since a Python literal can also be a set, bytes or half a character."""
     try:
-        return ast.literal_eval(node)
-    except (ValueError, TypeError):
+        return msgspec.json.decode(msgspec.json.encode(ast.literal_eval(node)))
+    except (ValueError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError):
         return None

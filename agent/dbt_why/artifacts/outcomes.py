@@ -3,6 +3,8 @@
 from dbt_why.artifacts.run import FAILED, Outcome, kind_of, name_of
 
 _FAMILY = {"seed": "model", "snapshot": "model", "relation": "model", "unit_test": "test", "function": "model"}
+_NAMESAKES = 50
+"""Every look-up by name goes through them."""
 
 
 class Outcomes:
@@ -35,5 +37,6 @@ class Outcomes:
         self.all.append(outcome)
         # The closing summary calls a source by its table alone.
         for alias in {name, name.rpartition(".")[2]} if kind == "source" else {name}:
-            self._by_name.setdefault((_FAMILY.get(kind, kind), alias.lower()), []).append(outcome)
+            named = self._by_name.setdefault((_FAMILY.get(kind, kind), alias.lower()), [])
+            named[_NAMESAKES - 1 :] = [outcome]
         return outcome

@@ -9,13 +9,13 @@ from dbt_why.artifacts.blocks import is_routine
 from dbt_why.artifacts.events import Event, read_events
 from dbt_why.artifacts.facts import GREETING
 from dbt_why.artifacts.progress import UNIQUE_ID
-from dbt_why.artifacts.run import PASSED, Invocation, Outcome, Run, kind_of, name_of
+from dbt_why.artifacts.run import PASSED, Outcome, Run, kind_of, name_of
 from dbt_why.artifacts.transcript import Transcript, read_transcript, source_path
 from dbt_why.errors import UnusableInput
 from dbt_why.sources.files import Console, RunFiles
 from dbt_why.text import plural
 
-_CALL = re.compile(r"\s*(?:[$+>#] ?|Running command:? |\S{1,80}[$>%#] )dbt [a-z-]")
+_CALL = re.compile(r"\s*+(?:[$+>#] ?|Running command:? |\S{1,80}[$>%#] )dbt [a-z-]")
 ALARM = re.compile(
     r"error|exception|fail|killed|denied|fatal|sigterm|timed? ?out|invalid|cannot|can't|could not|couldn't|unable"
     r"|cancel|abort|exceed|refused|missing|unknown|unexpected|unsupported|violat|expired|\bno such|\bmust\b|\b\d{5,6}\b"
@@ -36,19 +36,19 @@ def read_pasted(files: RunFiles, console: Console) -> Run:
     if not telling:
         raise UnusableInput(f"{console.name} shows neither an error nor how the run ended; pass all of dbt's output")
     passed_later: set[tuple[str | None, str | None]] = set()
-    green_later: list[Invocation] = []
+    green_later: set[str] = set()
     for later, run in enumerate(reversed(telling)):
         target = run.invocation.target
-        repeated = bool(run.invocation.options) and any(
-            other.options == run.invocation.options for other in green_later
-        )
+        call = repr(sorted(run.invocation.options.items()))
+        repeated = bool(run.invocation.options) and call in green_later
         if run.failures and not repeated and not all((f.name, target) in passed_later for f in run.failures):
             run.notes += [f"{plural(later, 'later invocation')} in this output did not repair this failure"] * bool(
                 later
             )
             return run
         passed_later |= {(outcome.name, target) for outcome in run.outcomes if outcome.status in PASSED}
-        green_later += [run.invocation] * (not run.failures)
+        if not run.failures:
+            green_later.add(call)
     return telling[-1]
 
 

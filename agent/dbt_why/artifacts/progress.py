@@ -1,6 +1,7 @@
 """Follow each node through the log: its thread, its queries and its status."""
 
 import re
+from collections import Counter
 
 from dbt_why.artifacts.batches import batch_of
 from dbt_why.artifacts.events import Event
@@ -10,10 +11,10 @@ from dbt_why.artifacts.run import FAILED, Outcome, Place, Query
 
 UNIQUE_ID = r"(?:model|seed|snapshot|test|unit_test|source|operation|function|exposure)\.[\w-]+\.[\w.-]*\w"
 PROGRESS = re.compile(
-    r"\s*(?:Batch )?\d+ of \d+ (START|OK|PASS|WARN|FAIL|ERROR|SKIP|NO-OP|PARTIALLY|REUSED)\b(?: (\d{1,12})\b)? ?(.*)"
+    r"\s*+(?:Batch )?\d+ of \d+ (START|OK|PASS|WARN|FAIL|ERROR|SKIP|NO-OP|PARTIALLY|REUSED)\b(?: (\d{1,12})\b)? ?(.*)"
 )
 V2_PROGRESS = re.compile(
-    r"\s*(Failed|Skipped|Succeeded|Passed|Warned|Reused|Stale) +\[[^\]]{0,20}\] +(\w+) +(\S+)(?: \(([^:)]+\.\w+))?"
+    r"\s*+(Failed|Skipped|Succeeded|Passed|Warned|Reused|Stale) +\[[^\]]{0,20}\] +(\w+) +(\S+)(?: \(([^:)]+\.\w+))?"
 )
 _STATUS = {"START": "running", "OK": "success", "SKIP": "skipped", "PARTIALLY": "partial success"}
 _STATUS |= {"Failed": "error", "Stale": "error", "Succeeded": "success", "Passed": "pass", "Warned": "warn"}
@@ -28,10 +29,10 @@ _MARK = re.compile(
 )
 _ID_IN_TEXT = re.compile(r"(?:query[-_ ]?id|command[-_]id|statement[-_]id)[=:] ?([\w-]{16,})", re.IGNORECASE)
 # Only PostgreSQL and BigQuery count the rows of a new table.
-_BUILT_ROWS = re.compile(r"SELECT (\d{1,15})(?: in |$)|CREATE TABLE \((\d{1,9}(?:\.\d+)?)([kmb]?) rows")
+_BUILT_ROWS = re.compile(r"SELECT (\d{1,15})(?: in |$)|CREATE TABLE \((\d{1,9}(?:\.\d{1,9})?)([kmb]?) rows")
 _SCALE = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 _DESCRIPTION = re.compile(
-    r"batch (?P<batch>.+) of (?P<batched>\S+)|hook: (?P<hook>\S+)|freshness of (?P<source>\S+)"
+    r"batch (?P<batch>.{1,60}) of (?P<batched>\S+)|hook: (?P<hook>\S+)|freshness of (?P<source>\S+)"
     r"|(?P<kind>model|seed|snapshot|relation|function|exposure|saved.query|unit_test|test)(?:ting|ted| file)? "
     r"(?P<name>[^\s]+)(?: due to .*)?$"
 )
@@ -40,12 +41,16 @@ _DESCRIPTION = re.compile(
 class Progress:
     def __init__(self, events: list[Event]) -> None:
         self.outcomes = Outcomes()
-        self.other_queries: list[Query] = []
-        """Those of no node: catalog look-ups and schema creation."""
+        self.failed_other_query: Query | None = None
+        """The last to fail among those of no node: catalog look-ups and schema creation."""
+        self._other_queries: list[Query] = []
         self.cancelled: set[Outcome] = set()
         """Nodes that were running when dbt began to cancel queries."""
         self.follows_threads = False
         self._running: dict[str, str] = {}
+        self._threads: Counter[str] = Counter()
+        """How many work on each node: a microbatch model has one for each batch."""
+        self._cancelling = False
         self._last_query: dict[str, Query] = {}
         for event in events:
             event.node = event.node or self._running.get(event.thread)
@@ -59,23 +64,27 @@ class Progress:
                 self._query(sql, None, event)
             elif event.level and (match := _ID_IN_TEXT.search(event.text, 0, 400)):
                 self._note_query_id(match[1], event)
+        self.failed_other_query = next((q for q in reversed(self._other_queries) if q.error is not None), None)
 
     def _mark(self, match: re.Match[str], event: Event) -> None:
         if match["id"]:
             outcome = self.outcomes.of_id(match["id"])
             if match["began"] or match["hook"]:
                 self.follows_threads = True
+                self._leave(event.thread)
                 self._running[event.thread] = match["id"]
+                self._threads[match["id"]] += 1
                 self._last_query.pop(event.thread, None)
                 if match["began"] and outcome.status == "unknown":
                     outcome.status, outcome.place = "running", event.place
             elif match["finished"]:
-                self._running.pop(event.thread, None)
-                if outcome.status == "running" and match["id"] not in self._running.values():
+                self._leave(event.thread)
+                if outcome.status == "running" and not self._threads[match["id"]]:
                     outcome.status = "finished"
         elif match["connection"] and event.level:
             self._query(event.text[match.end() :], match["connection"], event)
-        elif match["cancel"] and not self.cancelled:
+        elif match["cancel"] and not self._cancelling:
+            self._cancelling = True
             self.cancelled = {outcome for outcome in self.outcomes.all if outcome.status == "running"}
         elif match["query_id"] or match["job"]:
             self._note_query_id(match["query_id"] or match["job"], event)
@@ -83,12 +92,16 @@ class Progress:
             repeats_sql = "Error running SQL" in match[0] or match["error"] == "\n"
             query.error = query.error or ("" if repeats_sql else event.text[match.end() :].strip())
 
+    def _leave(self, thread: str) -> None:
+        if node := self._running.pop(thread, None):
+            self._threads[node] -= 1
+
     def _query(self, sql: str, connection: str | None, event: Event) -> None:
         below = event.data is None and event.text.startswith("Query executed")
         place = Place(event.file, event.line and event.line + below)
         self._last_query[event.thread] = query = Query(sql, place)
         node = connection if connection and re.fullmatch(UNIQUE_ID, connection) else event.node
-        (self.outcomes.of_id(node).queries if node else self.other_queries).append(query)
+        (self.outcomes.of_id(node).queries if node else self._other_queries).append(query)
 
     def _note_query_id(self, query_id: str, event: Event) -> None:
         if query := self._last_query.get(event.thread):
@@ -101,7 +114,7 @@ class Progress:
         if parts and parts["hook"]:
             outcome = self.outcomes.of_id(hook_id(parts["hook"]))
             if status != "running":
-                self._running.pop(event.thread, None)
+                self._leave(event.thread)
         else:
             outcome = self.outcomes.of_id(event.node) if event.node else self.outcomes.of_name(*_named(description))
         if parts and parts["batch"]:
@@ -123,8 +136,7 @@ class Progress:
         if outcome.status == "error" and kind == "test":
             outcome.status = "fail"
         outcome.place, outcome.context = event.place, event.text.strip()
-        info = (event.data or {}).get("node_info")
-        path = match[4] or (info.get("node_path") if isinstance(info, dict) else None)
+        path = match[4] or (event.data or {}).get("node_path")
         outcome.path = project_path(str(path)) if path else outcome.path
 
 

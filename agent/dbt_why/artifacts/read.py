@@ -2,9 +2,11 @@
 
 from dataclasses import fields
 
+from dbt_why import limits
 from dbt_why.artifacts import verdict
 from dbt_why.artifacts.choose import Chooser
 from dbt_why.artifacts.decoding import parse_time, tolerant
+from dbt_why.artifacts.doubts import doubt_green_log, doubt_results_alone
 from dbt_why.artifacts.logged import Logged
 from dbt_why.artifacts.manifest import Manifest
 from dbt_why.artifacts.naming import complete_names
@@ -14,17 +16,24 @@ from dbt_why.artifacts.run import Invocation, Outcome, Run
 from dbt_why.errors import UnusableInput
 from dbt_why.redact import redact
 from dbt_why.sources.files import RunFiles
-from dbt_why.text import listed, shorten
+from dbt_why.text import listed, shorten, without_middle
 
 
 def read_run(files: RunFiles, invocation_id: str | None = None) -> Run:
-    if not files.service_error or invocation_id:
-        return _read(files, invocation_id)
+    run = _with_service_error(files, files.service_error) if files.service_error and not invocation_id else None
+    run = run or _read(files, invocation_id)
+    for failure in run.failures:
+        failure.message = without_middle(failure.message, limits.MESSAGE_CHARS)
+        failure.context = without_middle(failure.context, limits.MESSAGE_CHARS)
+    return run
+
+
+def _with_service_error(files: RunFiles, said: str) -> Run:
     try:
         run = _read(files, None)
     except UnusableInput:
         run = Run(files, Invocation(), [], [])
-    _honour(run, files.service_error)
+    _honour(run, said)
     return run
 
 
@@ -56,7 +65,9 @@ def _read(files: RunFiles, invocation_id: str | None) -> Run:
         raise UnusableInput(f"{looked}; run dbt first, or pipe its output to `dbt-why explain -`")
     run = _assemble(files, logged, results, manifest, notes)
     if results and not logged:
-        _doubt_results_alone(run, results)
+        doubt_results_alone(run, results)
+    elif logged and not run.failures and not invocation_id:
+        doubt_green_log(run, logged, results)
     complete_names(run)
     return run
 
@@ -88,34 +99,7 @@ def _assemble(
             commands = list(dict.fromkeys(f"dbt {other.command}" for other in reversed(logged.later)))
             notes.append(f"{listed(commands)} ran afterwards and built nothing")
     for error in verdict.later_errors(run.failures, transcript)[:1]:
-        notes.append(f"dbt also reported: {shorten(' '.join(error.message.split()), 200)}")
+        notes.append(
+            f"dbt also reported: {shorten(' '.join(redact(error.message[: limits.EVIDENCE_CHARS]).split()), 200)}"
+        )
     return run
-
-
-def _doubt_results_alone(run: Run, results: Results) -> None:
-    """With no log, green results can hide a later crash, a `docs generate` that replaced them, or a Ctrl-C."""
-    manifest, invocation = run.manifest, run.invocation
-    written = parse_time(manifest.metadata.generated_at) if manifest and not run.manifest_is_own else None
-    doubt = None
-    if written and invocation.finished_at and written > invocation.finished_at:
-        doubt = f"a later invocation rewrote manifest.json and left no results, so {results.name} is not the last run"
-    elif invocation.command in ("docs generate", "compile"):
-        doubt = f"{results.name} was written by dbt {invocation.command}, which replaces a build's results"
-    if doubt and not run.failures and not run.files.results:
-        raise UnusableInput(f"{doubt}, and there is no dbt.log; pass the log or the console output")
-    if doubt or not run.failures:
-        run.notes.append(doubt or "there is no dbt.log, and a later run that stopped early would have left no results")
-    narrowed = any(key in invocation.options for key in ("select", "exclude", "selector", "resource_types"))
-    narrowed |= "exclude_resource_types" in invocation.options or "invocation_command" not in invocation.options
-    if (
-        manifest
-        and run.manifest_is_own
-        and not run.failures
-        and invocation.command in ("build", "run")
-        and not narrowed
-    ):
-        finished = {outcome.id for outcome in run.outcomes}
-        missing = manifest.nodes(unique_id for unique_id in manifest.ids("model") if unique_id not in finished)
-        if names := [node.name for node in missing if node.materialized != "ephemeral"]:
-            reading = f"{verdict.INTERRUPTED}: {listed(names)} never finished"
-            run.failures.append(Outcome(status="error", reading=reading))

@@ -64,23 +64,32 @@ def _first(file: _File) -> bytes:
 
 
 def _outcome(raw: msgspec.Raw, place: Place) -> Outcome | None:
+    text = str(memoryview(raw), "utf-8", "replace")
     try:
-        brief = _BRIEF.decode(raw)
-    except (msgspec.DecodeError, UnicodeError):
+        brief = _BRIEF.decode(text)
+    except (msgspec.DecodeError, RecursionError):
         return Outcome(status="error", place=place, reading=f"a result in {place.file} cannot be read")
     if not brief.unique_id:
         return None
     status = _status(str(brief.status))
     outcome = Outcome(brief.unique_id, name_of(brief.unique_id), kind_of(brief.unique_id), status, place=place)
-    outcome.rows = brief.failures if isinstance(brief.failures, int) else None
-    outcome.seconds = brief.execution_time if isinstance(brief.execution_time, (int, float)) else None
+    outcome.rows = int(brief.failures) if _is_amount(brief.failures) else None
+    outcome.seconds = brief.execution_time if _is_amount(brief.execution_time) else None
     if status == "success":
         outcome.built_rows = built_rows(str(brief.message))
     elif status == "skipped":
         outcome.message = str(brief.message or "")
     elif status in FAILED:
-        _add_details(outcome, msgspec.json.decode(bytes(raw).decode(errors="replace")))
+        try:
+            _add_details(outcome, msgspec.json.decode(text))
+        except (msgspec.DecodeError, RecursionError):  # a field that was only skipped before, such as 1e999
+            _add_details(outcome, {"message": brief.message})
     return outcome
+
+
+def _is_amount(value: object) -> bool:
+    """JSON's numbers have no bound, and a float's and a database's do."""
+    return isinstance(value, int | float) and abs(value) < 2**63
 
 
 @lru_cache
@@ -95,10 +104,10 @@ def _add_details(outcome: Outcome, result: dict[str, Any]) -> None:
     outcome.compiled_code = unix_lines(str(result.get("compiled_code") or "")) or None
     if isinstance(response := result.get("adapter_response"), dict):
         outcome.query_id = str(response.get("query_id") or response.get("job_id") or "") or None
-    if isinstance(batches := result.get("batch_results"), dict):
-        pairs = [pair for pair in batches.get("failed") or [] if isinstance(pair, list) and len(pair) == 2]
+    if isinstance(batches := result.get("batch_results"), dict) and isinstance(batches.get("failed"), list):
+        pairs = [pair for pair in batches["failed"] if isinstance(pair, list) and len(pair) == 2]
         bounds = ((parse_time(str(start)), parse_time(str(end))) for start, end in pairs)
         outcome.failed_batches = sorted((start, end) for start, end in bounds if start and end)
         outcome.batches_place = outcome.place
-    if isinstance(result.get("max_loaded_at_time_ago_in_s"), int | float):
+    if _is_amount(result.get("max_loaded_at_time_ago_in_s")):
         outcome.freshness = result

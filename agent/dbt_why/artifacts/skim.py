@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 Span = tuple[int, int]
 
-_BEGAN = re.compile(rb"Began running node ([^\s\"]+)")
+_BEGAN = re.compile(rb"Began running node ([^\s\"]+).*")
 _MAX_THREADS = 256
 _TEXT_START = rb"(?:\x1b\[0m)?\d\d:\d\d:\d\d\.\d+ \[\w+ *\] "
 _TEXT = re.compile(_TEXT_START + rb"(\[[^\]\n]{1,40}\]:)"), re.compile(rb"\n(?=" + _TEXT_START + rb")")

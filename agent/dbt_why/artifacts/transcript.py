@@ -1,10 +1,12 @@
 """Put together what one invocation's events say: which nodes failed, with which message."""
 
 import re
+from collections import deque
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from dbt_why.artifacts.blocks import NODE, Block, find_blocks
+from dbt_why import limits
+from dbt_why.artifacts.blocks import HOOK_FAILED, NODE, Block, find_blocks
 from dbt_why.artifacts.events import Event
 from dbt_why.artifacts.facts import Ending, read_facts
 from dbt_why.artifacts.manifest import project_path
@@ -18,10 +20,10 @@ _NAMED_IN_TEXT = re.compile(
     rf"(?P<id>{UNIQUE_ID})'?(?: \((?P<path>[^()\n]+)\))?"
 )
 _UNIT_TEST = re.compile(r"for unit test '(?P<test>\w+)' in model '(?P<model>\w+)'")
-_FILE = re.compile(r"(?:--> |executing )(?P<path>[^\s:]+\.(?:sql|py|csv))")
-_HOOK = re.compile(r"(\S*on-run-(?:start|end)\S*) failed, error:")
+_FILE = re.compile(r"(?:--> |executing )(?P<path>[^\s:]{1,1000}\.(?:sql|py|csv))")
+_HOOK = re.compile(rf"(?<!\S){HOOK_FAILED}")
 _NOT_NODES = ("macro", "rpc", "sql_operation", "sql operation")
-_EXCEPTION_LINE = re.compile(r"^[\w.]*(?:Error|Exception|Interrupt|Timeout)\w*(?::.*)?$", re.MULTILINE)
+_EXCEPTION_LINE = re.compile(r"^(?:\w*+\.)*(?=\w*?(?:Error|Exception|Interrupt|Timeout))\w++(?::.*)?$", re.MULTILINE)
 
 
 @dataclass
@@ -41,6 +43,32 @@ class Transcript:
     def is_dbt(self) -> bool:
         return bool(self.invocation.id or self.invocation.version or self.outcomes or self.ending.closed)
 
+    @property
+    def is_scrap(self) -> bool:
+        """True for the first or last lines of an invocation, which name neither it, nor a node, nor an error."""
+        ending, invocation = self.ending, self.invocation
+        told = self.outcomes or self.errors or ending.interrupted or ending.nothing_selected
+        return not (invocation.id or invocation.version or told)
+
+
+class _Waiting:
+    """The nodes that a message may belong to though it names none. Each is passed over only once."""
+
+    def __init__(self, outcomes: list[Outcome]) -> None:
+        self.announced = [outcome for outcome in outcomes if outcome.status in FAILED]
+        self._silent = deque(self.announced)
+        self._hooks = deque(outcome for outcome in outcomes if outcome.kind == "operation")
+
+    def without_message(self) -> Outcome | None:
+        while self._silent and self._silent[0].message:
+            self._silent.popleft()
+        return self._silent[0] if self._silent else None
+
+    def open_hook(self) -> Outcome | None:
+        while self._hooks and self._hooks[0].status in PASSED | {"skipped"}:
+            self._hooks.popleft()
+        return self._hooks[0] if self._hooks else None
+
 
 def read_transcript(events: list[Event]) -> Transcript:
     # JSON lines have no header, so another invocation's lines can stand among them.
@@ -50,44 +78,47 @@ def read_transcript(events: list[Event]) -> Transcript:
     last = next((event for event in reversed(events) if event.text.strip()), None)
     transcript = Transcript(invocation, ending, Progress(events), last=last)
     blocks = find_blocks(events, v2=(invocation.version or "").startswith("2"))
-    announced = [outcome for outcome in transcript.outcomes if outcome.status in FAILED]
+    waiting = _Waiting(transcript.outcomes)
     seen: set[str] = set()
+    has_message = False
     for block in blocks:
-        _place(block, transcript, announced, seen)
-    _merge_aliases(transcript, announced)
+        if block.opener == "traceback":
+            _add_traceback(block, transcript, has_message)
+        else:
+            has_message |= _place(block, transcript, waiting, seen)
+    _merge_aliases(transcript, waiting.announced)
     return transcript
 
 
-def _place(block: Block, transcript: Transcript, announced: list[Outcome], seen: set[str]) -> None:
+def _place(block: Block, transcript: Transcript, waiting: _Waiting, seen: set[str]) -> bool:
+    """True if the block went to a node."""
     text = block.text
     key = " ".join(text.split())
     repeated = key in seen and block.opener != "bare"
     seen.add(key)
-    if block.opener == "traceback":
-        _add_traceback(block, transcript)
-        return
     if repeated and not block.event.node:
-        return
-    outcome = _owner(block, transcript, announced)
+        return False
+    outcome = _owner(block, transcript, waiting)
     if outcome is None:
         # At debug level, dbt also logs errors that it goes on to recover from.
         if block.event.level != "debug" and not (block.opener == "bare" and not transcript.ending.failed):
-            queries = [query for query in transcript.progress.other_queries if query.error is not None]
+            queries = [query] if (query := transcript.progress.failed_other_query) else []
             heading = _HEADING.search(text)
             path = project_path(heading["path"]) if heading and heading["path"] else None
             transcript.errors.append(
-                Outcome(status="error", message=text, place=block.event.place, path=path, queries=queries[-1:])
+                Outcome(status="error", message=text, place=block.event.place, path=path, queries=queries)
             )
-        return
+        return False
     if block.event.level == "debug" and outcome.status in PASSED | {"skipped"}:
-        return
+        return False
     if outcome.status not in FAILED:
         outcome.status = "fail" if re.search(r"Got \d+ result|actual differs", text) else "error"
     if not outcome.message or (block.has_body and len(outcome.message.strip().splitlines()) == 1):
         outcome.message, outcome.place = text, block.event.place
+    return True
 
 
-def _owner(block: Block, transcript: Transcript, announced: list[Outcome]) -> Outcome | None:
+def _owner(block: Block, transcript: Transcript, waiting: _Waiting) -> Outcome | None:
     outcomes, text = transcript.progress.outcomes, block.text[:4000]
     heading = next((m for m in _HEADING.finditer(text) if m["kind"].lower() not in _NOT_NODES), None)
     heading = heading or _CALLER.search(block.text)
@@ -98,8 +129,7 @@ def _owner(block: Block, transcript: Transcript, announced: list[Outcome]) -> Ou
         outcome = outcomes.of_id(hook_id(hook[1]))
     elif hook or (heading and heading["kind"] == "operation"):
         # dbt 1.8 names neither the hook nor its end, so it is the one still open.
-        unfinished = (o for o in outcomes.all if o.kind == "operation" and o.status not in PASSED | {"skipped"})
-        outcome = next(unfinished, None) or outcomes.of_name("operation", hook[1] if hook else heading["name"])  # type: ignore[index]
+        outcome = waiting.open_hook() or outcomes.of_name("operation", hook[1] if hook else heading["name"])  # type: ignore[index]
     elif heading:
         outcome = outcomes.of_name(heading["kind"].lower().replace(" ", "_"), _short(heading["name"], heading["kind"]))
     elif named := _NAMED_IN_TEXT.search(text):
@@ -108,13 +138,13 @@ def _owner(block: Block, transcript: Transcript, announced: list[Outcome]) -> Ou
     elif unit := _UNIT_TEST.search(text):
         outcome = outcomes.of_name("unit_test", unit["test"])
     else:
-        return _unnamed_owner(block, transcript, announced)
+        return _unnamed_owner(block, transcript, waiting)
     if heading and _short(heading["name"], heading["kind"]) in (outcome.name, (outcome.name or "").rpartition(".")[2]):
         outcome.path = outcome.path or source_path(heading["path"])
     return outcome
 
 
-def _unnamed_owner(block: Block, transcript: Transcript, announced: list[Outcome]) -> Outcome | None:
+def _unnamed_owner(block: Block, transcript: Transcript, waiting: _Waiting) -> Outcome | None:
     """A message that names no node belongs to the node of its file, or to the next failed node without one."""
     if block.opener not in ("v2", "bare", "unhandled", "class"):
         return None
@@ -123,22 +153,22 @@ def _unnamed_owner(block: Block, transcript: Transcript, announced: list[Outcome
         path = project_path(file["path"])
         stem = PurePosixPath(path).stem
         outcome = outcomes.find("model", stem) or outcomes.find("test", stem)
-        if outcome is None and not announced and ("/models/" in f"/{path}" and ".yml/" not in path):
+        if outcome is None and not waiting.announced and ("/models/" in f"/{path}" and ".yml/" not in path):
             outcome = outcomes.of_name("model", stem)
         if outcome:
             outcome.path = outcome.path or source_path(path)
             return outcome
     if block.opener == "class" and not block.in_summary:
         return None
-    return next((outcome for outcome in announced if not outcome.message), None)
+    return waiting.without_message()
 
 
-def _add_traceback(block: Block, transcript: Transcript) -> None:
+def _add_traceback(block: Block, transcript: Transcript, has_message: bool) -> None:
     """dbt prints a crash's text first and its traceback after. Only the traceback has the exception's class."""
-    exceptions = list(_EXCEPTION_LINE.finditer(block.text))
     if transcript.errors:
-        transcript.errors[-1].context += "\n".join(match[0] for match in exceptions) + "\n"
-    elif not any(outcome.message for outcome in transcript.outcomes):
+        if len(transcript.errors[-1].context) < limits.MESSAGE_CHARS:
+            transcript.errors[-1].context += "\n".join(_EXCEPTION_LINE.findall(block.text)) + "\n"
+    elif not has_message:
         transcript.errors.append(Outcome(status="error", message=block.text, place=block.event.place))
 
 

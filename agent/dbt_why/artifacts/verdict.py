@@ -2,6 +2,7 @@
 
 import re
 
+from dbt_why import limits
 from dbt_why.artifacts.events import Event
 from dbt_why.artifacts.results import Results
 from dbt_why.artifacts.run import FAILED, PASSED, Outcome, kind_of, name_of
@@ -13,7 +14,7 @@ NOTHING_SELECTED = "Nothing to do. Try checking your model configs and model spe
 _EPHEMERAL_ERROR = re.compile(r"error in referenced ephemeral model (\S+\w)")
 _SELECTING = ("build", "run", "test", "seed", "snapshot")
 # What dbt v2 and microbatch models put in a result when the real message is only in the log.
-_SAYS_NOTHING = re.compile(r"\s*(?:Compilation Error|ERROR|PARTIAL SUCCESS.*|)\s*", re.IGNORECASE)
+_SAYS_NOTHING = re.compile(r"\s*+(?:Compilation Error|ERROR|PARTIAL SUCCESS.*+|)\s*+", re.IGNORECASE)
 
 
 def merge(transcript: Transcript | None, results: Results | None) -> list[Outcome]:
@@ -38,16 +39,15 @@ def merge(transcript: Transcript | None, results: Results | None) -> list[Outcom
 
 
 def failures(outcomes: list[Outcome], transcript: Transcript | None, results: Results | None) -> list[Outcome]:
-    failed = [outcome for outcome in outcomes if outcome.status in FAILED]
     if transcript is None:
-        empty = results and not results.outcomes and results.invocation.command in _SELECTING
-        return [Outcome(status="error", reading=NOTHING_SELECTED)] if empty else failed or _unexplained(outcomes)
+        return of_results(results) if results else []
+    failed = [outcome for outcome in outcomes if outcome.status in FAILED]
     ending, errors = transcript.ending, transcript.errors
     if errors and failed and all(_SAYS_NOTHING.fullmatch(o.message) and o.status == "error" for o in failed):
         if transcript.invocation.version and transcript.invocation.version.startswith("2"):
             return errors  # v2 marks every selected node as failed when the project does not compile
         for outcome in failed:
-            outcome.context += "\n" + errors[0].message
+            outcome.context += "\n" + errors[0].message[: limits.EVIDENCE_CHARS]
     if ending.interrupted:
         errors = [error for error in errors if not failed and "KeyboardInterrupt" not in error.message + error.context]
         known = failed + errors
@@ -58,12 +58,21 @@ def failures(outcomes: list[Outcome], transcript: Transcript | None, results: Re
     if event := ending.nothing_selected or (ending.unmatched_selector if not outcomes else None):
         cause = ending.unmatched_selector or event
         return [Outcome(status="error", message=cause.text.strip(), place=cause.place, context=NOTHING_SELECTED)]
+    if results and (ending.failed or not ending.closed) and (hidden := of_results(results)):
+        return hidden
     if ending.failed:
-        queries = [query for query in transcript.progress.other_queries if query.error][-1:]
+        queries = [query] if (query := transcript.progress.failed_other_query) and query.error else []
         return [Outcome(status="error", message=ending.failed.text.strip(), place=ending.failed.place, queries=queries)]
     if ending.passed or results or (ending.closed and (outcomes or transcript.invocation.id)):
         return []
     return _unfinished(outcomes, transcript, KILLED, transcript.last, alone=True)
+
+
+def of_results(results: Results) -> list[Outcome]:
+    """The failures that results show without a log."""
+    if not results.outcomes and results.invocation.command in _SELECTING:
+        return [Outcome(status="error", reading=NOTHING_SELECTED)]
+    return [outcome for outcome in results.outcomes if outcome.status in FAILED] or _unexplained(results.outcomes)
 
 
 def _unexplained(outcomes: list[Outcome]) -> list[Outcome]:
@@ -74,12 +83,13 @@ def _unexplained(outcomes: list[Outcome]) -> list[Outcome]:
 
 def later_errors(found: list[Outcome], transcript: Transcript | None) -> list[Outcome]:
     """Errors that followed from the failures, such as dbt crashing while it cancels queries."""
-    return [error for error in transcript.errors if error not in found] if transcript else []
+    known = set(found)
+    return [error for error in transcript.errors if error not in known] if transcript else []
 
 
 def _drop_follow_ons(transcript: Transcript) -> None:
     """Under dbt v2, one YAML error brings a `not found` for everything that the file declared."""
-    unreadable = [error for error in transcript.errors if "YAML error" in error.message]
+    unreadable = {error for error in transcript.errors if "YAML error" in error.message}
     if not unreadable:
         return
     for outcome in transcript.outcomes:
@@ -106,8 +116,13 @@ def _mark_cancelled(transcript: Transcript) -> None:
 def _overlay(logged: Outcome, result: Outcome) -> None:
     if logged.status == "running" and result.status == "skipped":
         return
+    if logged.status == "running" and not logged.message:  # the log stops before the statement that failed
+        logged.queries = []
     logged.id, logged.kind, logged.status = result.id, result.kind, result.status
-    if not logged.message or (_is_heading(logged.message) and not _SAYS_NOTHING.fullmatch(result.message)):
+    is_start = len(result.message.strip()) > len(logged.message) and result.message.startswith(logged.message)
+    if not logged.message or (
+        (is_start or _is_heading(logged.message)) and not _SAYS_NOTHING.fullmatch(result.message)
+    ):
         logged.message, logged.place = result.message, result.place if result.message else logged.place
     logged.rows = result.rows if result.rows is not None else logged.rows
     logged.query_id, logged.compiled_code, logged.freshness = result.query_id, result.compiled_code, result.freshness

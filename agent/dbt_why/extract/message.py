@@ -5,25 +5,26 @@ import textwrap
 from dataclasses import dataclass
 
 from dbt_why import limits
-from dbt_why.artifacts.blocks import ERROR_CLASS, NODE, V2_CODE
+from dbt_why.artifacts.blocks import ERROR_CLASS, HOOK_FAILED, NODE, V2_CODE
 from dbt_why.artifacts.manifest import project_path
 from dbt_why.redact import redact
+from dbt_why.text import without_middle
 
 _CLASS = re.compile(ERROR_CLASS)
 _V2_CLASS = re.compile(r"\[(\w+) \(dbt\d{4}\)\]|\b(dbt\d{4})\b")
 _WRAPPING = re.compile(
-    rf"\s*(?:(?:Failure|\[ERROR\]:?) {NODE}|\[(?:ERROR|WARNING)\]:|(?:\[error\]:?|error:)(?= )|{V2_CODE}"
+    rf"\s*+(?:(?:Failure|\[ERROR\]:?) {NODE}|\[(?:ERROR|WARNING)\]:|(?:\[error\]:?|error:)(?= )|{V2_CODE}"
     rf"|>?{ERROR_CLASS}(?: {NODE.replace('?P<', '?P<inner_')}:?|:?\s*$)|Exception on worker thread\."
     r"|Encountered an error(?: while running operation)?:|(?:Unhandled error while|Internal error) executing.*"
-    r"|\S*on-run-(?:start|end)\S* failed, error:|Error materializing test \S+ \(\S+\)|Python model failed:\s*$"
+    rf"|{HOOK_FAILED}|Error materializing test \S+ \(\S+\)|Python model failed:\s*$"
     r"|Error executing materialization macro '[\w.]+' for \w+ \S+:|Status: \w+\s*$"
     r"|dbt was unable to connect to the specified database\.|The database returned the following error:)"
 )
-_HINT = re.compile(r"\s*(?:compiled (?:code|sql) at \S+|\(in \S+:\d+:\d+\)\.?(?: Treating as.*)?|--> \S+.*)\s*$", re.I)
+_HINT = re.compile(r"\s*+(?:compiled (?:code|sql) at \S+|\(in \S+:\d+:\d+\)\.?(?: Treating as.*)?|--> \S+.*)\s*$", re.I)
 _FRAME = re.compile(r"\s*> (?:in|called by) (\w+) (\S+)(?: \((.*)\))?")
 _NODE_IN_HEADING = re.compile(NODE)
-_PYTHON_FRAME = re.compile(r'^(\s*)File "[^"\n]*", line \d+.*(?:\n\1  .*)*\n?', re.MULTILINE)
-_TRACEBACK_TALK = re.compile(r"^\s*(?:Traceback \(most|During handling of|The above exception).*\n?", re.MULTILINE)
+_PYTHON_FRAME = re.compile(r'^([ \t]*+)File "[^"\n]*", line \d+.*(?:\n\1  .*)*\n?', re.MULTILINE)
+_TRACEBACK_TALK = re.compile(r"^\n?[ \t]*+(?:Traceback \(most|During handling of|The above exception).*\n?", re.M)
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,8 @@ class Message:
 
 
 def parse_message(raw: str) -> Message:
-    if len(raw) > limits.MESSAGE_CHARS:
-        raw = f"{raw[: limits.MESSAGE_CHARS // 2]}\n…\n{raw[-limits.MESSAGE_CHARS // 2 :]}"
     # Secrets go first: a value that a signature captures no longer has the key that marks it as one.
-    raw = redact(raw)
+    raw = redact(without_middle(raw, limits.MESSAGE_CHARS))
     frames, kept, own = [], [], []
     for line in raw.split("\n"):
         if frame := _FRAME.match(line):
