@@ -7,6 +7,7 @@ import importlib
 import json
 import random
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -61,7 +62,7 @@ _JSON_CASES = (
     *("contract-upstream-recast", "unit-test-mismatch", "seed-value", "merge-duplicates", "snapshot-typo"),
 )
 _SEED_BYTES = 2500
-_CLEAN_UP = ExitStack()
+_KEPT_OPEN = ExitStack()
 
 
 def log_reader(cases: Path, library: Library, corpus: Path) -> Target:
@@ -123,7 +124,7 @@ def json_values(cases: Path, library: Library, corpus: Path) -> Target:
         finally:
             path.write_bytes(original)
 
-    history = _CLEAN_UP.enter_context(scratch_history())
+    history = _KEPT_OPEN.enter_context(scratch_history())
     return target
 
 
@@ -151,7 +152,11 @@ def main() -> None:
     targets = {"log": log_reader, "paste": paste_reader, "json": json_values}
     if len(sys.argv) < 2 or sys.argv[1] not in targets:
         sys.exit(__doc__)
-    scratch = Path(_CLEAN_UP.enter_context(tempfile.TemporaryDirectory(prefix="dbt-why-"))).resolve()
+    # libFuzzer ends the process without Python's clean-up, so temporary folders would pile up.
+    scratch = CASES.resolve().parents[1] / "build" / "fuzz"
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    tempfile.tempdir = str(scratch)
     for name in ("bookshop", "bikeshare"):
         unpack(CASES / f"{name}.tar.xz", scratch / "cases")
     (corpus := scratch / "corpus").mkdir()
@@ -167,5 +172,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with _CLEAN_UP:
-        main()
+    main()
