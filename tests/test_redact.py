@@ -101,5 +101,5 @@ def test_what_a_secret_variable_rendered_to_is_masked_without_its_environment(tm
     compiled = "select md5(id || 'Zq81xNv0-grain') as h,\n 'tok5551299' as t, '2026-01-01' as d"
     nodes = {"model.shop.a": {"unique_id": "model.shop.a", "raw_code": template, "compiled_code": compiled}}
     (tmp_path / "manifest.json").write_text(json.dumps({"metadata": {}, "nodes": nodes}))
-    sql = Manifest(tmp_path / "manifest.json").get("model.shop.a").compiled
+    sql = Manifest.read(tmp_path / "manifest.json").get("model.shop.a").compiled
     assert redact(sql) == "select md5(id || '*****') as h,\n '*****' as t, '2026-01-01' as d"

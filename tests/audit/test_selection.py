@@ -12,7 +12,7 @@ from tests.audit.built import node, write_project
 
 def names(folder, select, exclude=""):
     models = [node(child, f"select * from {{{{ ref('{parent}') }}}}") for parent, child in pairwise("abcde")]
-    manifest = Manifest(write_project(folder, node("a", "select 1"), *models) / "target/manifest.json")
+    manifest = Manifest.read(write_project(folder, node("a", "select 1"), *models) / "target/manifest.json")
     return "".join(n.name for n in selected(manifest, list(manifest.nodes(manifest.ids("model"))), [select], [exclude]))
 
 

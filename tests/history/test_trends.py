@@ -95,3 +95,18 @@ def test_a_fingerprint_ignores_times_and_ids(paste, one, other, same):
     reports = [paste(f"Database Error in model orders (models/orders.sql)\n  {text}") for text in (one, other)]
     assert (reports[0].diagnoses[0].fingerprint == reports[1].diagnoses[0].fingerprint) is same
     assert reports[0].run.key != reports[1].run.key
+
+
+def test_a_run_that_was_recorded_while_it_ran_is_replaced_when_it_has_ended(case, explain, history):
+    project = case("green-duckdb") / "project"
+    log, results = project / "logs/dbt.log", project / "target/run_results.json"
+    whole, written = log.read_text(), results.read_bytes()
+    log.write_text(whole[: whole.rindex("Began executing node model.")])
+    results.unlink()
+    unfinished = explain(project, history=history, record=True)
+    assert history.report(unfinished.run.key).status == "failed"
+    log.write_text(whole)
+    results.write_bytes(written)
+    explain(project, history=history, record=True)
+    assert history.report(unfinished.run.key).status == "passed"
+    assert not history.latest_failures()

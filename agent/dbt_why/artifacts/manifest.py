@@ -1,7 +1,7 @@
 """manifest.json, decoded one node at a time: it can be over 100 MB, and a diagnosis needs a handful of nodes."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -153,19 +153,27 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 class Manifest:
-    def __init__(self, path: Path) -> None:
-        file = read_json(path, _File)
-        self.path = path
-        self.metadata = file.metadata
-        self.disabled = list(file.disabled or {})
-        self._child_map = file.child_map
-        self._raw = file.nodes
-        for section in (file.sources, file.macros, file.exposures, file.groups, file.unit_tests):
-            self._raw.update(section or {})
+    def __init__(self, nodes: Mapping[str, bytes | msgspec.Raw]) -> None:
+        """Each node's JSON by its id."""
+        self.path = Path("manifest.json")
+        self.metadata = Metadata()
+        self.disabled: list[str] = []
+        self._child_map = msgspec.Raw(b"null")
+        self._raw = nodes
         self._decoded: dict[str, Node | None] = {}
         self._materializations: dict[str, object] = {}
-        if not self._raw:
+
+    @classmethod
+    def read(cls, path: Path) -> "Manifest":
+        file = read_json(path, _File)
+        for section in (file.sources, file.macros, file.exposures, file.groups, file.unit_tests):
+            file.nodes.update(section or {})
+        if not file.nodes:
             raise Damaged("it holds no nodes")
+        manifest = cls(file.nodes)
+        manifest.path, manifest.metadata, manifest.disabled = path, file.metadata, list(file.disabled or {})
+        manifest._child_map = file.child_map
+        return manifest
 
     def get(self, unique_id: str | None) -> Node | None:
         if unique_id is None or unique_id not in self._raw:

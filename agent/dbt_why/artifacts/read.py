@@ -59,7 +59,7 @@ def _read(files: RunFiles, invocation_id: str | None) -> Run:
     notes: list[str] = []
     logged, results = Chooser(files, notes).choose(invocation_id)
     path = files.target / "manifest.json" if files.target else None
-    manifest = tolerant(files, path, Manifest, notes)
+    manifest = tolerant(files, path, Manifest.read, notes)
     if not logged and not results:
         looked = "; ".join(notes) or f"found no run in logs/dbt.log and no run_results.json under {files.root}"
         raise UnusableInput(f"{looked}; run dbt first, or pipe its output to `dbt-why explain -`")

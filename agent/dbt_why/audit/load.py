@@ -56,7 +56,7 @@ def _manifest(path: Path | None, advice: str) -> Manifest:
     if not path or not path.is_file():
         raise UnusableInput(f"an audit needs {path or 'manifest.json'}, which does not exist; {advice}")
     try:
-        return Manifest(path)
+        return Manifest.read(path)
     except Damaged as error:
         raise UnusableInput(f"{path} is damaged ({error}); {advice}") from error
 

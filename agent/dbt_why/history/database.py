@@ -70,7 +70,7 @@ class Database:
             url = self._url.set(drivername="postgresql+psycopg")
             return create_engine(url, connect_args=options, pool_pre_ping=True)
         except ImportError:
-            raise UnusableHistory("PostgreSQL needs a driver; run pip install 'dbt-why[postgres]'") from None
+            raise UnusableHistory("PostgreSQL needs a driver; install dbt-why with its [postgres] extra") from None
 
 
 def _parsed(text: str) -> URL:

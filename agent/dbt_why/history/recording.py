@@ -5,6 +5,7 @@ from datetime import datetime
 from sqlalchemy import Connection, delete, insert, select, update
 
 from dbt_why.artifacts.run import name_of
+from dbt_why.artifacts.verdict import KILLED
 from dbt_why.history.identity import WHOLE_RUN, failed_nodes, job_name, local_job
 from dbt_why.history.measures import Measure
 from dbt_why.history.queries import batches
@@ -13,19 +14,25 @@ from dbt_why.history.tables import code, events, failures, jobs, memory, results
 from dbt_why.history.trends import Sighting
 from dbt_why.report import Diagnosis, Report
 
+_UNFINISHED = f'"message":"{KILLED}"'
+
 
 def sighting_of(report: Report, diagnosis: Diagnosis, at: datetime) -> Sighting:
     return Sighting(report.run.key, at.timestamp(), failed_nodes(diagnosis), diagnosis.retry != "no")
 
 
-def is_stored(connection: Connection, key: str) -> bool:
-    return connection.scalar(select(runs.c.key).where(runs.c.key == key)) is not None
+def is_news(connection: Connection, report: Report) -> bool:
+    """The run is not stored, or was stored while dbt was still going and has ended since."""
+    stored = connection.scalar(select(runs.c.report).where(runs.c.key == report.run.key))
+    return stored is None or (_UNFINISHED in stored and _UNFINISHED not in report.model_dump_json())
 
 
 def write_run(
     connection: Connection, report: Report, at: datetime, measures: dict[str, Measure], snapshot: Snapshot | None
 ) -> None:
     key, job, moment = report.run.key, job_name(report), at.timestamp()
+    for column in (results.c.run, failures.c.run, runs.c.key):
+        connection.execute(delete(column.table).where(column == key))
     connection.execute(
         insert(runs),
         {

@@ -1,12 +1,10 @@
 """A project's code as redacted pieces, each named by its hash so that what has not changed is stored once."""
 
 import json
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import unified_diff
 from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,11 +12,12 @@ import msgspec
 from dbt_why.artifacts.manifest import Manifest, Node, reach
 from dbt_why.artifacts.run import name_of
 from dbt_why.code.codebase import Codebase
+from dbt_why.history.lazy import Lazy
 from dbt_why.history.masks import is_masked, unmasked
-from dbt_why.redact import redact_tree
+from dbt_why.redact import redact_for_others, redact_tree
 from dbt_why.text import listed, shorten
 
-Nodes = dict[str, dict[str, Any]]
+Nodes = Mapping[str, dict[str, Any]]
 Redactor = Callable[[str, bytes], str]
 
 _KINDS = ("model", "seed", "snapshot", "source", "test", "unit_test", "operation")
@@ -30,16 +29,16 @@ _QUOTED_LINES = 2
 @dataclass(frozen=True)
 class Snapshot:
     digest: str
-    """Of the piece that lists the digests of all the others."""
+    """Of the index: the piece that gives each node's digest by its id."""
     pieces: dict[str, str]
 
 
 def take(manifest: Manifest, redacted: Redactor) -> Snapshot:
     # Decoding a node reveals the secrets that it rendered, so all are decoded before any is redacted.
     nodes = list(manifest.nodes(manifest.ids(*_KINDS, f"macro.{manifest.metadata.project_name}")))
-    pieces = {_digest(body): body for body in (_piece(node, redacted) for node in nodes)}
-    index = json.dumps(sorted(pieces))
-    return Snapshot(_digest(index), {**pieces, _digest(index): index})
+    bodies = {redact_for_others(node.unique_id): _piece(node, redacted) for node in nodes}
+    index = json.dumps({unique_id: _digest(body) for unique_id, body in bodies.items()}, sort_keys=True)
+    return Snapshot(_digest(index), {_digest(body): body for body in (*bodies.values(), index)})
 
 
 def redacted_field(name: str, encoded: bytes) -> str:
@@ -48,21 +47,19 @@ def redacted_field(name: str, encoded: bytes) -> str:
 
 
 def as_manifest(nodes: Nodes, today: Codebase) -> Manifest:
-    restored = {unique_id: _restored(node, today) for unique_id, node in nodes.items()}
-    with tempfile.TemporaryDirectory(prefix="dbt-why-") as folder:
-        path = Path(folder, "manifest.json")
-        path.write_text(json.dumps({"metadata": {}, "nodes": restored}))
-        return Manifest(path)
+    return Manifest(Lazy(nodes, lambda unique_id: json.dumps(_restored(nodes[unique_id], today)).encode()))
 
 
-def difference(before: Nodes, after: Nodes, node: str) -> str:
+def difference(old: dict[str, str], new: dict[str, str], fetch: Callable[[str], dict[str, Any]], node: str) -> str:
     """What changed in a node, its ancestors and their macros, or in anything where the node is not known."""
+    before, after = Lazy(old, lambda i: fetch(old[i])), Lazy(new, lambda i: fetch(new[i]))
 
     def needs(unique_id: str) -> list[str]:
         edges = [side.get(unique_id, {}).get("depends_on", {}) for side in (before, after)]
         return [other for edge in edges for kind in ("nodes", "macros") for other in edge.get(kind) or [] if other]
 
-    involved = dict.fromkeys([node, *reach([node], needs)] if node in before else sorted({*before, *after}))
+    related = dict.fromkeys([node, *reach([node], needs)] if node in before else sorted({*before, *after}))
+    involved = [unique_id for unique_id in related if old.get(unique_id) != new.get(unique_id)]
     changed = {i: lines for i in involved if (lines := _changed_lines(before.get(i, {}), after.get(i, {})))}
     if not changed:
         return ""

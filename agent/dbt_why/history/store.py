@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
 from math import inf
+from typing import Any
 
 from sqlalchemy import func, select, true, tuple_
 
@@ -13,9 +14,10 @@ from dbt_why.history import recording
 from dbt_why.history.database import Database
 from dbt_why.history.errors import UnusableHistory
 from dbt_why.history.identity import job_name
+from dbt_why.history.lazy import Lazy
 from dbt_why.history.measures import Measure, Series, measures_of
 from dbt_why.history.memory import Memory
-from dbt_why.history.queries import nodes_of, of_node
+from dbt_why.history.queries import of_node, piece
 from dbt_why.history.queue import Queue
 from dbt_why.history.snapshot import Nodes, redacted_field, take
 from dbt_why.history.tables import failures, jobs, results, runs
@@ -38,17 +40,17 @@ class History:
         self._redacted = lru_cache(_REDACTED_FIELDS)(redacted_field)
 
     def record(self, run: Run, report: Report, at: datetime) -> None:
-        """A run that is already stored stays as it is. Green files of a step that failed are no pass to keep."""
+        """A finished run that is stored stays as it is. Green files of a step that failed are no pass to keep."""
         if run.files.service_error and not report.diagnoses:
             return
         with self._database.reading() as connection:
-            if recording.is_stored(connection, report.run.key):
+            if not recording.is_news(connection, report):
                 return
         with self._database.plain_errors():
             snapshot = take(run.manifest, self._redacted) if run.manifest and run.manifest_is_own else None
         safe, measures = sanitised(report.without_rows()), measures_of(run, report, at)
         with self._database.writing() as connection:
-            if not recording.is_stored(connection, report.run.key):
+            if recording.is_news(connection, safe):
                 recording.write_run(connection, safe, at, measures, snapshot)
 
     def prune(self, cutoff: datetime) -> None:
@@ -140,8 +142,12 @@ class History:
         return None
 
     def code(self, digest: str) -> Nodes:
+        index = self._piece(digest)
+        return Lazy(index, lambda unique_id: self._piece(index[unique_id]))
+
+    def _piece(self, digest: str) -> dict[str, Any]:
         with self._noting(), self._database.reading() as connection:
-            return nodes_of(connection, digest)
+            return piece(connection, digest)
         return {}
 
     @contextmanager

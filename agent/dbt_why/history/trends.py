@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from math import inf
 from typing import Literal
 
 from sqlalchemy import Connection, Row, exists, func, select
 
-from dbt_why.history.queries import nodes_of, of_node
+from dbt_why.history.queries import of_node, piece
 from dbt_why.history.snapshot import difference
 from dbt_why.history.tables import failures, results, runs
 from dbt_why.report import Trend
@@ -104,8 +105,8 @@ class Timeline:
             return None
         if before == after:
             return UNAIDED
-        changed = difference(nodes_of(self.connection, before), nodes_of(self.connection, after), sighting.nodes[0])
-        return changed or UNAIDED
+        fetch = partial(piece, self.connection)
+        return difference(fetch(before), fetch(after), fetch, sighting.nodes[0]) or UNAIDED
 
     def _runs_from(self, node: str, moment: float) -> int:
         query = select(func.count()).select_from(results).where(of_node(self.job, node), results.c.at >= moment)

@@ -118,9 +118,9 @@ def _from_git(now: Codebase, git: Git | None) -> Baseline | None:
 def _state_manifest(state: Path, invocation_id: str | None, notes: list[str]) -> Manifest | None:
     path = state / "manifest.json" if state.is_dir() else state
     if not path.is_file():
-        raise UnusableInput(f"--state needs {path}; name the folder that holds the last good run's manifest.json")
+        raise UnusableInput(f"{path} does not exist; give --state the folder with the last good run's manifest.json")
     try:
-        manifest = Manifest(path)
+        manifest = Manifest.read(path)
     except Damaged as error:
         notes.append(f"{path} is damaged and was not used ({error})")
         return None
