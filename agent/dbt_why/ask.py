@@ -211,5 +211,10 @@ class Conversation:
         baseline = self.workspace.baseline
         if not baseline:
             return "There is nothing to compare with: pass --state with the last good run's artifacts, or use git."
-        names = listed([node.name for node in self.workspace.nodes if baseline.changed(node.unique_id)], 12)
-        return f"{names or 'No model, seed or snapshot'} changed {baseline.since}."
+        assert self.workspace.project
+        codebase, manifest = self.workspace.project.codebase, self.workspace.project.manifest
+        ids = [*(node.unique_id for node in self.workspace.nodes), *manifest.ids(f"macro.{codebase.project}")]
+        names = [name_of(unique_id) for unique_id in ids if baseline.changed(unique_id)]
+        settings = codebase.file("dbt_project.yml")
+        names += ["dbt_project.yml"] if settings and baseline.of_source(settings) else []
+        return f"{listed(names, 12) or 'No model, seed, snapshot or macro'} changed {baseline.since}."

@@ -121,7 +121,7 @@ def _probe(project: Project, leads: list[Lead], probing: Probing, result: Audit)
     try:
         with open_session(project.codebase.files, last_invocation(project), probing) as session:
             problems = session.run([lead.probe() for lead in ordered])
-            result.probes_run = session.sent
+            result.probes_run = session.answered
     except CannotProbe as reason:
         result.notes.append(f"no probes ran, because {reason}; these are the findings from the files alone")
         return

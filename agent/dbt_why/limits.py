@@ -7,6 +7,10 @@ JSON_BYTES = 1024 * MB
 SAVED_JSON_BYTES = 192 * MB
 INVOCATION_BYTES = 256 * MB
 CONSOLE_BYTES = 64 * MB
+# An event takes some 250 bytes however short its line, so a limit on bytes alone does not bound the memory.
+INVOCATION_LINES = 10_000_000
+INVOCATION_RECORDS = 3_000_000
+CONSOLE_LINES = 1_000_000
 SOURCE_FILE_BYTES = 16 * MB
 ARCHIVE_BYTES = 2048 * MB
 ARCHIVE_RATIO = 200

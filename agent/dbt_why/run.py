@@ -93,7 +93,7 @@ def _attempt(command: Command, job: Job, options: Options, signals: Signals, not
     if not written and not ended.status:  # such as dbt --version
         return ended, Attempt(_unexplained(None), Written(RunFiles(root)))
     said = f"dbt exited with status {ended.status}"
-    console = Written(RunFiles(root, console=Console("dbt's output", ended.console.strip() or said)))
+    console = Written(RunFiles(root, console=Console("the console", ended.console.strip() or said)))
     for source in filter(None, [written, console if ended.status else None]):
         source.files.service_error = said if ended.status else None
         with _tolerated(note, "the run was not explained"):

@@ -12,8 +12,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from dbt_why import limits
 from dbt_why.errors import UnusableInput
-from dbt_why.text import decode
-from dbt_why.validation import first_problem, plain_spaces
+from dbt_why.text import decode, plain_spaces
+from dbt_why.validation import first_problem
 
 CONFIG_NAME = "dbt-why.toml"
 _TOML = "write text in straight quotes, a Windows path in single ones, and true or false in lower case"

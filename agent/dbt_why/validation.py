@@ -1,15 +1,9 @@
-"""For files that a person wrote: what pasting does to them, and pydantic's complaint in one line."""
+"""Put pydantic's complaint about a file that a person wrote into one line."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 from pydantic import ValidationError
-
-_SPACES = str.maketrans("\u00a0\u202f\u2007", "   ", "\u200b\ufeff")
-
-
-def plain_spaces(text: str) -> str:
-    return text.translate(_SPACES)
 
 
 def first_problem(error: ValidationError, keys: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import dbt_why
 from evals.archive import CASES, unpack
-from evals.benchmarks import audit, explain
+from evals.benchmarks import audit, explain, hostile
 from evals.benchmarks.padding import CASE
 
 
@@ -26,7 +26,7 @@ def main() -> int:
         unpack(CASES / "bookshop.tar.xz", scratch / "cases")
         project = scratch / "cases" / CASE / "project"
         print("| Work | Cost | Against | Its cost | Ratio | Goal |\n| --- | --- | --- | --- | --- | --- |")
-        for row in chain(explain.rows(project, scratch), audit.rows(project, scratch)):
+        for row in chain.from_iterable(part.rows(project, scratch) for part in (explain, hostile, audit)):
             cost, base = (f"{value:.{2 if row.unit == 's' else 0}f} {row.unit}" for value in (row.cost, row.base))
             goal = f"{row.goal:g}" if row.ratio <= row.goal else f"{row.goal:g}, missed"
             print(f"| {row.work} | {cost} | {row.against} | {base} | {row.ratio:.2f} | {goal} |", flush=True)

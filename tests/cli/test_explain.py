@@ -76,3 +76,8 @@ def test_a_signature_needs_no_heavy_import(recordings):
 def test_a_refusal_names_no_temporary_folder(cli, recordings):
     done = cli("explain", "-", stdin=(recordings / "upstream-rename/state/manifest.json").read_bytes())
     assert done.returncode == 2 and "found no run" in done.stderr and "dbt-why-" not in done.stderr
+
+
+def test_a_target_without_probes_is_refused_rather_than_ignored(cli, recordings):
+    done = cli("explain", recordings / "upstream-rename/project", "--target", "ci")
+    assert done.returncode == 2 and "--invocation" in done.stderr

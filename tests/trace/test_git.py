@@ -6,12 +6,12 @@ STAGING = "models/staging/stg_orders.sql"
 
 
 class Repository:
-    """A recorded failure in a subfolder of a repository whose first commit holds the code before the rename."""
+    """A recorded failure in a subfolder of a repository whose first commit holds the code before the edit."""
 
-    def __init__(self, root):
-        self.root, self.project = root, root / "project"
-        self.broken = (self.project / STAGING).read_text()
-        (self.project / STAGING).write_text(self.broken.replace("shipping_fee_eur", "shipping_fee"))
+    def __init__(self, root, file=STAGING, new="shipping_fee_eur", old="shipping_fee"):
+        self.root, self.project, self.file = root, root / "project", root / "project" / file
+        self.broken = self.file.read_text()
+        self.file.write_text(self.broken.replace(new, old))
         (root / ".gitignore").write_text("target\nlogs\nstate\n")
         self.git("init", "--initial-branch=main")
         self.commit("Start")
@@ -25,7 +25,7 @@ class Repository:
         self.git("commit", "--allow-empty", "--message", subject)
 
     def rename(self):
-        (self.project / STAGING).write_text(self.broken)
+        self.file.write_text(self.broken)
 
 
 @pytest.fixture
@@ -81,3 +81,23 @@ def test_annotations_count_paths_from_the_repository(repository, cli, tmp_path):
     assert "title=dbt-why%3A missing-column::stg_orders renamed" in lines[1]
     assert all(line.startswith(("::error ", "::notice ")) for line in lines)
     assert "```diff" in (tmp_path / "summary.md").read_text()
+
+
+def test_a_var_that_the_culprit_reads_is_the_change(case, explain):
+    repository = Repository(case("var-renames-a-column"), "dbt_project.yml", "credit_card", "card")
+    repository.rename()
+    change = explain(repository.project).diagnoses[0].changes.bearing
+    assert change.file == "dbt_project.yml" and "credit_card" in change.diff
+
+
+def test_a_change_that_has_already_passed_its_test_is_not_blamed(case, explain):
+    repository = Repository(
+        case("orphan-order"), STAGING, "        customer_id,", "        0 + customer_id as customer_id,"
+    )
+    repository.rename()
+    repository.commit("Simplify")
+    assert explain(repository.project).diagnoses[0].culprit is None
+    log = repository.project / "logs/dbt.log"
+    text = log.read_text()
+    log.write_text(text[text.rindex("\n", 0, text.rindex("| ", 0, text.rindex("Running with dbt="))) + 1 :])
+    assert explain(repository.project).diagnoses[0].culprit == "model.bookshop.stg_orders"

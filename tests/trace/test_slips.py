@@ -13,12 +13,37 @@ import pytest
         ("uneven-union", "puts 3 columns under 4", "same columns"),
         ("overlapping-union", "stg_order_items has a new union all", "keep the branches"),
         ("misspelt-materialization-in-project", "no materialization called veiw", "did you mean view?"),
+        ("ref-to-the-wrong-parent", "refs stg_orders in place of int_orders_located", "ref int_orders_located again"),
+        ("text-in-double-quotes", '"lost" in double quotes', "write 'lost'"),
+        ("incremental-key-becomes-text", "stg_payments changed payment_id", "--full-refresh, which drops its rows"),
+        ("view-dropped-by-cascade", "which a rebuild of stg_payments dropped", "select stg_payments+"),
     ],
 )
 def test_a_slip_is_named_in_plain_words(explain, recordings, name, summary, fix):
     (diagnosis,) = explain(recordings / name / "project", state=recordings / name / "state").diagnoses
     assert summary in diagnosis.summary
     assert fix in diagnosis.fix
+
+
+def test_only_the_view_that_was_dropped_is_built_again(explain, recordings):
+    command = explain(recordings / "view-dropped-by-cascade/project").rerun
+    assert "int_order_payments" in command and "stg_payments" not in command
+
+
+def test_a_changed_var_is_not_said_to_point_at_the_data(explain, recordings):
+    case = recordings / "var-renames-a-column"
+    assert "check its vars" in explain(case / "project", state=case / "state").diagnoses[0].changes.summary
+
+
+def test_after_a_failed_relationship_both_sides_are_rebuilt(explain, recordings):
+    assert "stg_orders+ stg_customers+" in explain(recordings / "orphan-order/project").rerun
+
+
+def test_a_log_that_was_just_written_to_may_be_of_a_live_run(case, explain):
+    project = case("sigkill") / "project"
+    assert "was killed while" in explain(project).diagnoses[0].summary
+    (project / "logs/dbt.log").touch()
+    assert "or is still running" in explain(project).diagnoses[0].summary
 
 
 def test_a_union_that_is_not_known_to_be_new_is_not_blamed(explain, recordings):

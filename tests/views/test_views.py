@@ -9,7 +9,7 @@ HOSTILE += '  invalid input syntax for type integer: "[red]<b>@all [x](y)"\n  a 
 
 
 @pytest.mark.parametrize(
-    ("seconds", "words"), [(0, "0 seconds"), (61, "1 minute"), (5400, "90 minutes"), (9000, "2 hours"), (2e5, "2 days")]
+    ("seconds", "words"), [(1, "1 second"), (61, "1 minute"), (5400, "90 minutes"), (9000, "2 hours"), (2e5, "2 days")]
 )
 def test_how_long_ago(seconds, words):
     now = datetime(2026, 3, 1, tzinfo=UTC)

@@ -33,7 +33,7 @@ class Metadata(msgspec.Struct):
 
 def open_utf8(path: Path) -> BinaryIO:
     stream = path.open("rb", buffering=0)  # a buffer would be joined to the rest, and so copy the whole file
-    encoding = json.detect_encoding(stream.read(4))
+    encoding = json.detect_encoding(stream.read(4).replace(bytes(4), b""))
     stream.seek(0)
     if encoding == "utf-8":
         return stream

@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
+from dbt_why import limits
 from dbt_why.artifacts.prefixes import split_clock, unwrap
 from dbt_why.artifacts.run import Place
 from dbt_why.errors import UnusableInput
-from dbt_why.text import strip_colour
+from dbt_why.text import plain_spaces, strip_colour
 
 _LOG_LINE = re.compile(
     r"(?:(?:\d{4}-\d\d-\d\d[ T])?(\d\d:\d\d:\d\d)\.\d+Z? |(?=\[\w+ *\] \[(?:Main)?Thread))"
@@ -21,13 +22,8 @@ _HEADER = re.compile(r"={20,} ([\d :.TZ+-]{8,40}) \| ([0-9a-f-]{36}) ={20,}")
 _NOISE = re.compile(r"<{7} |={7}$|>{7} |\s*+(?:```|~~~)\w*+\s*+$")
 _ESCAPED_MESSAGE = re.compile(r"Error[^\\]{0,300}(?:\\r)?\\n {2}")
 _WRAPPED_HEADING = re.compile(r"Error in\s{1,9}(?:model|seed|snapshot|test)\s{1,9}\w+\s{1,9}\([^()\s]+\)")
-_SPACES = str.maketrans("\u00a0\u202f\u2007", "   ", "\u200b\ufeff")
 _PIECE = 1 << 20
 _LINES_IN_ONE = 2000
-_LOG_LINES = 10_000_000
-_LOG_RECORDS = 3_000_000
-_CONSOLE_LINES = 1_000_000
-"""An event takes some 250 bytes however short its line, so a limit on bytes alone does not bound the memory."""
 
 
 @dataclass(slots=True)
@@ -55,16 +51,17 @@ def read_events(source: str | bytes, file: str, first_line: int | None = 1, past
     more: list[str] = []
     in_record = False
     lines = source.count("\n") if isinstance(source, str) else source.count(b"\n")
-    _refuse_above(lines, _CONSOLE_LINES if pasted else _LOG_LINES, "lines", file)
+    _refuse_above(lines, limits.CONSOLE_LINES if pasted else limits.INVOCATION_LINES, "lines", file)
     for index, line in enumerate(_lines(source, pasted)):
-        _refuse_above(len(events), _LOG_RECORDS, "records", file)
+        _refuse_above(len(events), limits.INVOCATION_RECORDS, "records", file)
         number = first_line and first_line + index
         moment = None
         if pasted:
             line, moment = _unwrap_pasted(line)
         event = _record(line, file, number)
         if event is None:
-            if _NOISE.match(line):
+            # A log in git can hold conflict markers of its own. In a statement, they are the user's.
+            if _NOISE.match(line) and not (in_record and events[-1].text.startswith("On ")):
                 continue
             clock, rest = split_clock(line) if pasted or line[2:3] == ":" else (None, line)
             if in_record and not clock:
@@ -96,7 +93,7 @@ def _lines(source: str | bytes, pasted: bool) -> Iterator[str]:
         text = piece if isinstance(piece, str) else piece.decode(errors="replace")
         text = strip_colour(text.replace("\r", "" if "\n" in text else "\n"))
         if pasted:
-            text = _WRAPPED_HEADING.sub(_rejoined, text).translate(_SPACES)
+            text = plain_spaces(_WRAPPED_HEADING.sub(_rejoined, text))
         yield from text.removesuffix("\n").split("\n")
 
 

@@ -1,12 +1,13 @@
 """The earlier invocations that a log holds, for faults that show only over several runs."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 
 from dbt_why.artifacts import logfile
 from dbt_why.artifacts.logged import has_id, read_slices
 from dbt_why.artifacts.options import WORKING_COMMANDS
-from dbt_why.artifacts.run import Run
+from dbt_why.artifacts.run import PASSED, Outcome, Run
 from dbt_why.artifacts.transcript import Transcript
 from dbt_why.limits import MB
 from dbt_why.sources.files import RunFiles
@@ -29,19 +30,39 @@ def past_runs(files: RunFiles) -> list[Transcript]:
     return found
 
 
-def earlier_statements(run: Run) -> dict[str, list[str]]:
-    """Each node's statements in the invocations just before this one, newest first."""
-    found: dict[str, list[str]] = {}
-    passed_own = False
-    for size, slices in _with_total_size(run.files):
-        if size > _QUICK_BYTES:
-            break
-        if not passed_own:
-            passed_own = has_id(slices, run.invocation.id or "")
-        elif (transcript := read_slices(run.files, slices).transcript).invocation.command in WORKING_COMMANDS:
-            for outcome in transcript.outcomes:
-                found.setdefault(outcome.id or "", []).extend(query.sql for query in outcome.queries)
-    return found
+class Before:
+    """What the invocations just before a run show. They are read when first asked about."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @cached_property
+    def statements(self) -> dict[str, list[str]]:
+        """Each node's, newest first."""
+        found: dict[str, list[str]] = {}
+        for outcome in (outcome for transcript in self._transcripts for outcome in transcript.outcomes):
+            found.setdefault(outcome.id or "", []).extend(query.sql for query in outcome.queries)
+        return found
+
+    @cached_property
+    def last_passed(self) -> dict[str, tuple[int, Outcome]]:
+        """For each node, how many runs ago it last passed in this target."""
+        target = self._run.invocation.target
+        runs = reversed(list(enumerate(self._transcripts)))
+        same = ((age, run) for age, run in runs if target and run.invocation.target == target)
+        return {o.id: (age, o) for age, run in same for o in run.outcomes if o.id and o.status in PASSED}
+
+    @cached_property
+    def _transcripts(self) -> list[Transcript]:
+        found, passed_own, files = [], False, self._run.files
+        for size, slices in _with_total_size(files):
+            if size > _QUICK_BYTES:
+                break
+            if not passed_own:
+                passed_own = has_id(slices, self._run.invocation.id or "")
+            elif (transcript := read_slices(files, slices).transcript).invocation.command in WORKING_COMMANDS:
+                found.append(transcript)
+        return found
 
 
 def _with_total_size(files: RunFiles) -> Iterator[tuple[int, list[logfile.Slice]]]:

@@ -16,6 +16,7 @@ from dbt_why.cli.options import (
     StateOption,
     TargetOption,
 )
+from dbt_why.errors import UnusableInput
 
 
 class Format(StrEnum):
@@ -50,6 +51,8 @@ def explain(
     from dbt_why.settings import Probing, load_settings
     from dbt_why.sources.open import open_source
 
+    if target and not (probe or show_probes):
+        raise UnusableInput("--target is for --probe and does not choose the run; --invocation does")
     settings = load_settings(model=model, playbook=playbook, share_rows=share_rows)
     probing = Probing(settings, target, show_probes) if probe or show_probes else None
     library = Library(settings)

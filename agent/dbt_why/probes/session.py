@@ -61,6 +61,10 @@ class Session:
             raise QueryFailed(str(error)) from error
 
     @property
+    def answered(self) -> int:
+        return sum(not isinstance(answer, str) for answer in self._answers.values())
+
+    @property
     def _over_limit(self) -> str:
         return f"the limit of {plural(self.limit, 'probe')} was reached; raise max_probes or select fewer nodes"
 

@@ -3,8 +3,10 @@
 import re
 
 from dbt_why.artifacts.run import name_of
+from dbt_why.code import jinja
 from dbt_why.code.codebase import Codebase
 from dbt_why.code.source import Spot
+from dbt_why.redact import redact
 from dbt_why.report import Blame, Change, Changes
 from dbt_why.text import listed, shorten
 from dbt_why.trace.baseline import Baseline, Hunk
@@ -30,6 +32,8 @@ def what_changed(trail: Trail, baseline: Baseline | None, git: Git | None) -> Ch
         if len(changed) == len(hunks) == 1 and hunks[0].source.first_line:
             names += f" ({hunks[0].source.file}:{hunks[0].line})"
         summary = f"{names} changed {baseline.since}, but no changed line is tied to this failure"
+    elif baseline.is_last_good_run and (var := _var_in_play(trail, baseline, involved)):
+        summary = f"no model or macro changed {baseline.since}, but {var} compiles differently: check its vars"
     elif baseline.is_last_good_run and scene.node and scene.codebase.manifest_is_own and _is_comparable(trail):
         summary = (
             f"no code changed {baseline.since} in {trail.name} or upstream, which points at the data or the warehouse"
@@ -44,7 +48,30 @@ def _is_comparable(trail: Trail) -> bool:
     """A manifest does not hold the project's YAML, its vars or its flags, which can be what changed."""
     spot = trail.scene.spot
     in_yaml = spot is not None and spot.file.endswith((".yml", ".yaml")) and not trail.scene.failure.returned_rows
-    return trail.scene.cause.entry.group != "project" and not in_yaml and not trail.unbuilt
+    blamed = trail.culprit and trail.scene.cause.entry.group != "data"
+    return trail.scene.cause.entry.group != "project" and not in_yaml and not trail.unbuilt and not blamed
+
+
+def _vars_of(codebase: Codebase, unique_id: str) -> list[str]:
+    sources = filter(None, map(codebase.source, [unique_id, *codebase.macros_used(unique_id)]))
+    return [name for source in sources for call in jinja.calls(source, "var", "env_var") for name in call.arguments[:1]]
+
+
+def _var_in_play(trail: Trail, baseline: Baseline, involved: list[str]) -> str | None:
+    """The name of a node that reads a var and whose SQL is not what it was."""
+    codebase = trail.scene.codebase
+    for unique_id in involved if codebase.manifest_is_own else ():
+        old, new = baseline.then.node(unique_id), codebase.node(unique_id)
+        if not old or not new or not (old.compiled and new.compiled) or old.compiled == new.compiled:
+            continue
+        # Another target, and an incremental model's first build, also compile differently.
+        if (
+            old.relation_name == new.relation_name
+            and new.materialized != "incremental"
+            and _vars_of(codebase, unique_id)
+        ):
+            return new.name
+    return None
 
 
 def _involved(codebase: Codebase, unique_id: str) -> list[str]:
@@ -68,6 +95,7 @@ def _bearing(trail: Trail, baseline: Baseline, git: Git | None) -> Change | None
         *((hunk, None) for hunk in (*of_culprit, *own) if _mentions(hunk, trail.subject)),
         *((hunk, None) for hunk in of_culprit if len(of_culprit) == 1),
         *((hunk, None) for hunk in own if len(own) == 1 and is_syntax),
+        *((hunk, None) for hunk in _changed_vars(trail, baseline)),
     ]
     if choices:
         return _change(*choices[0], trail.subject, git)
@@ -100,6 +128,17 @@ def _bearing(trail: Trail, baseline: Baseline, git: Git | None) -> Change | None
     return None
 
 
+def _changed_vars(trail: Trail, baseline: Baseline) -> list[Hunk]:
+    """Edits in dbt_project.yml to a var that the culprit, or the failing line, reads."""
+    scene = trail.scene
+    project = scene.codebase.file("dbt_project.yml")
+    names = _vars_of(scene.codebase, trail.culprit) if trail.culprit else []
+    if scene.id and scene.spot and "var(" in scene.spot.line_text:
+        names += [name for name in _vars_of(scene.codebase, scene.id) if name in scene.spot.line_text]
+    hunks = baseline.of_source(project) if project and names else []
+    return [hunk for hunk in hunks if any(_mentions(hunk, name) for name in names)]
+
+
 def _mentions(hunk: Hunk, name: str) -> bool:
     return bool(
         name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", "\n".join(hunk.removed + hunk.added), re.IGNORECASE)
@@ -121,7 +160,7 @@ def _change(hunk: Hunk, spot: Spot | None, subject: str, git: Git | None) -> Cha
     )
     removed, added = hunk.removed[gone : gone + _HUNK_LINES], hunk.added[start : start + _HUNK_LINES]
     lines = [
-        f"{sign} {shorten(text, 300)}"
+        f"{sign} {shorten(redact(text), 300)}"
         for sign, texts in (("-", removed), ("+", added))
         for text in texts
         if text.strip()

@@ -20,9 +20,12 @@ def trace_failed_test(trail: Trail, context: Context) -> None:
                 next(filter(context.changed, [model.unique_id, *scene.codebase.macros_used(model.unique_id)]), None)
             )
         return
-    if found := next(changed_definitions(trail, context, _tested_columns(trail, tested)), None):
+    changed = changed_definitions(trail, context, _tested_columns(trail, tested))
+    if found := next((each for each in changed if not _has_passed_since(trail, context, each[0].node)), None):
         trail.subject = found[0].name
         trail.blame(found[1].source.owner if found[1] else found[0].node.unique_id, found[1])
+        if found[1]:
+            trail.fix = f"start with the change to {found[0].name} at {found[1]}, which feeds this test"
     elif scene.cause.entry.id == "orphan-keys":
         # A filter on the parent's side orphans rows. One on the child's side cannot.
         _blame_new_clause(
@@ -30,6 +33,16 @@ def trace_failed_test(trail: Trail, context: Context) -> None:
         )
     elif scene.cause.entry.id == "null-values":
         _blame_new_clause(trail, context, tested, exp.Join)
+
+
+def _has_passed_since(trail: Trail, context: Context, node: Node) -> bool:
+    """Git's last change may be old. The log can show that today's SQL was built, and the test then passed."""
+    if context.baseline and context.baseline.is_last_good_run:
+        return False
+    built, tested = (context.before.last_passed.get(i or "") for i in (node.unique_id, trail.scene.id))
+    if not built or not tested or tested[0] > built[0] or not node.compiled or node.materialized == "incremental":
+        return False
+    return any(node.compiled.strip() in query.sql for query in built[1].queries)
 
 
 def _tested_columns(trail: Trail, tested: list[Node]) -> list[Column]:

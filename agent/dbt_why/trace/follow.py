@@ -1,9 +1,11 @@
 """Follow one failure from its symptom to its root cause."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
 from dbt_why.artifacts.run import kind_of
+from dbt_why.artifacts.verdict import KILLED
 from dbt_why.locate.locate import locate
 from dbt_why.locate.scene import Scene
 from dbt_why.playbook.classify import Cause
@@ -15,6 +17,8 @@ from dbt_why.trace.impact import tested_models
 from dbt_why.trace.missing_column import trace_missing_column
 from dbt_why.trace.slips import explain_slip
 from dbt_why.trace.trail import Context, Trail
+
+_LONGEST_QUERY_SECONDS = 12 * 3600
 
 
 def follow(scene: Scene, context: Context) -> Trail:
@@ -66,6 +70,17 @@ def _only_edit(trail: Trail, context: Context) -> None:
             scene.spot = replace(line, called_from=scene.spot.called_from)
 
 
+def _may_be_running(trail: Trail, context: Context) -> None:
+    """A log that stops looks the same while a long query is still going."""
+    files = context.run.files
+    if trail.scene.failure.outcome.reading != KILLED or not files.log or not files.in_place or files.job:
+        return
+    if time.time() - files.log.stat().st_mtime < _LONGEST_QUERY_SECONDS:
+        at = f"in {trail.name}" if trail.scene.failure.outcome.name else "before its end"
+        trail.summary = f"the log stops {at}: dbt was killed, or is still running"
+        trail.fix = f"make sure that dbt is not still running; if it is not, {trail.scene.cause.fix(trail.name)}"
+
+
 def _blame_changed_macro(trail: Trail, context: Context) -> None:
     """A call that used to work, or a syntax error after a macro's output, where only the macro has changed."""
     scene = trail.scene
@@ -114,6 +129,7 @@ _STEPS: dict[str, tuple[Callable[[Trail, Context], None], ...]] = {
     "missing-var": (names.trace_missing_var,),
     "hidden-dependency": (names.trace_hidden_dependency,),
     "invalid-config": (names.trace_materialization,),
+    "cancelled": (_may_be_running,),
     "unit-test-setup": (names.trace_unit_test_setup,),
     "duplicate-key": (trace_duplicates,),
     "merge-duplicate-keys": (trace_duplicates,),

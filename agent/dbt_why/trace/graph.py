@@ -8,6 +8,7 @@ from dbt_why.artifacts.progress import UNIQUE_ID
 from dbt_why.artifacts.run import FAILED, PASSED, name_of
 from dbt_why.code import jinja
 from dbt_why.code.source import Source, Spot
+from dbt_why.trace.standing import Standing
 from dbt_why.trace.trail import Context, Trail
 
 _LAYERS = (("stg", "base", "staging", "src"), ("int", "intermediate"), ("dim", "fct", "fact", "marts"), ("rpt", "agg"))
@@ -44,6 +45,9 @@ def trace_missing_relation(trail: Trail, context: Context) -> None:
         why = "failed" if failed else "was not selected"
         trail.summary = f"{trail.name} reads {parent.name}, which {why} and does not exist in this target"
         trail.fix = f"build {parent.name} first, or --defer to a target that has it"
+        if not failed and (rebuilt := Standing(scene.codebase, context.before).dropped_by(parent.unique_id)):
+            trail.summary = f"{trail.name} reads the view {parent.name}, which a rebuild of {name_of(rebuilt)} dropped"
+            trail.fix = f"build {parent.name} again, and select {name_of(rebuilt)}+ whenever you rebuild it"
 
 
 def trace_cycle(trail: Trail, context: Context) -> None:

@@ -9,6 +9,7 @@ from dbt_why.report import Exposure, Impact
 from dbt_why.trace.trail import Trail
 
 _BUILT_KINDS = ("model", "snapshot")
+_BEGUN = PASSED | {"skipped"}
 
 
 def tested_models(codebase: Codebase, test: Node) -> list[Node]:
@@ -18,10 +19,10 @@ def tested_models(codebase: Codebase, test: Node) -> list[Node]:
 
 def impact_of(trails: list[Trail], run: Run, codebase: Codebase, statuses: dict[str, str], alone: bool) -> Impact:
     manifest = codebase.manifest
-    skipped = [unique_id for unique_id, status in statuses.items() if status == "skipped"]
+    skipped = {unique_id for unique_id, status in statuses.items() if status == "skipped"} if alone else set()
     nodes = [trail.scene.node for trail in trails if trail.scene.node]
     if not manifest or not nodes:
-        return Impact(skipped=sorted(skipped) if alone else [])
+        return Impact(skipped=sorted(skipped))
     tested = [
         model.unique_id
         for node in nodes
@@ -37,12 +38,12 @@ def impact_of(trails: list[Trail], run: Run, codebase: Codebase, statuses: dict[
     wrong += [t.scene.id for t in trails if t.scene.id and t.scene.failure.outcome.status == "partial success"]
     failed = [node.unique_id for node in nodes if node.resource_type in RELATION_KINDS]
     below = manifest.descendants(*failed, *tested)
-    blocked = set(skipped) if alone else {*below, *tested} & set(skipped)
+    blocked = skipped if alone else {i for i in (*below, *tested) if statuses.get(i) == "skipped"}
     # A test that merely could not run leaves the data as it was.
     harmed = {*manifest.descendants(*failed, *wrong), *manifest.descendants(*blocked)}
     relations = manifest.without_ephemeral([i for i in below if i in harmed and kind_of(i) in _BUILT_KINDS])
     built = [unique_id for unique_id in relations if statuses.get(unique_id) in PASSED]
-    began = bool(run.results_file or skipped or any(status in PASSED for status in statuses.values()))
+    began = bool(run.results_file) or any(status in _BEGUN for status in statuses.values())
     only_tested = run.invocation.command == "test"
     unselected = [unique_id for unique_id in relations if unique_id not in statuses and began]
     if wrong:

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
-from dbt_why.artifacts.past import earlier_statements
+from dbt_why.artifacts.past import Before
 from dbt_why.artifacts.run import Run
 from dbt_why.code.codebase import Codebase
 from dbt_why.extract.failure import Extracted
@@ -26,6 +25,7 @@ from dbt_why.trace.git import Git
 from dbt_why.trace.grouping import group, wording
 from dbt_why.trace.impact import harm, impact_of
 from dbt_why.trace.rerun import Planner, Rerun
+from dbt_why.trace.standing import Standing
 from dbt_why.trace.trail import Context, Trail
 
 FOLLOWED_ALIKE = 50
@@ -53,8 +53,8 @@ def trace(
     lineage = Lineage(ProjectSql(codebase))
     grain, baseline_of = Grain(lineage), find_baselines(codebase, state, last_good, git, invocation.id, run.notes)
     scenes = [Scene(failure, replace(cause), lineage) for failure, cause in failures]
-    earlier = cache(lambda: earlier_statements(run))
-    trails = _follow_all(scenes, lambda scene: Context(run, playbook, grain, earlier, baseline_of(scene.id)))
+    before = Before(run)
+    trails = _follow_all(scenes, lambda scene: Context(run, playbook, grain, before, baseline_of(scene.id)))
     statuses = {outcome.id or outcome.name or "": outcome.status for outcome in run.outcomes}
     groups = group(trails)
     impacts = [impact_of(members, run, codebase, statuses, alone=len(groups) == 1) for members in groups]
@@ -63,7 +63,7 @@ def trace(
         cause = members[0].scene.cause
         diagnosis = diagnose(members, impact, what_changed(members[0], baseline_of(members[0].scene.id), git))
         incidents.append(Incident(diagnosis, [cause.entry, *cause.runners_up], members[0].scene))
-    return incidents, Planner(run, codebase, trails, statuses).plan()
+    return incidents, Planner(run, codebase, trails, statuses, Standing(codebase, before)).plan()
 
 
 def _follow_all(scenes: list[Scene], context_of: Callable[[Scene], Context]) -> list[Trail]:

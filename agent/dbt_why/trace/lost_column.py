@@ -47,7 +47,7 @@ def _lost_since_an_earlier_run(trail: Trail, context: Context, seen: Columns, na
     """The log shows that the upstream node returned the column, and that the reader read it."""
     if context.baseline and context.baseline.is_last_good_run:
         return None
-    word, earlier = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE), context.earlier_statements()
+    word, earlier = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE), context.before.statements
     if not any(map(word.search, earlier.get(trail.scene.id or "", []))):
         return None
     for node in definers_of(trail, seen):

@@ -5,6 +5,7 @@ import re
 from sqlglot import exp
 
 from dbt_why.artifacts.run import PASSED, name_of
+from dbt_why.code import jinja
 from dbt_why.code.sketch import UNKNOWN
 from dbt_why.sql.columns import Column, Columns
 from dbt_why.text import listed
@@ -24,7 +25,7 @@ def trace_missing_column(trail: Trail, context: Context) -> None:
     seen = scene.lineage.visible(scene.model, reference) if scene.model and reference else Columns({}, [UNKNOWN])
     if name in seen.named:
         _not_rebuilt(trail, context, seen.named[name])
-    elif not trace_lost_column(trail, context, seen, name):
+    elif not _reads_another_parent(trail, context, name) and not trace_lost_column(trail, context, seen, name):
         _misspelt_or_outside(trail, context, seen, name)
 
 
@@ -46,6 +47,24 @@ def _in_generated_sql(trail: Trail, context: Context) -> bool:
         trail.fix = f"did you mean {meant}?" if meant else "name one of the model's own columns in the config"
     elif scene.cause.entry.id == "missing-column":
         trail.recast(context, "incremental-schema-change", "likely")
+    return True
+
+
+def _reads_another_parent(trail: Trail, context: Context, name: str) -> bool:
+    """The node's own ref was changed, from a parent that has the column to one that lacks it."""
+    scene, manifest = trail.scene, trail.scene.codebase.manifest
+    old = context.baseline.then.source(scene.id) if context.baseline and scene.id else None
+    if not old or not scene.own or not manifest:
+        return False
+    then, now = ({n for call in jinja.calls(text, "ref") for n in call.arguments[-1:]} for text in (old, scene.own))
+    dropped, added = then - now, sorted(now - then)
+    parents = manifest.nodes(i for i in manifest.ids("model", "seed", "snapshot") if dropped and name_of(i) in dropped)
+    had = next((parent for parent in parents if name in scene.lineage.of_node(parent).named), None)
+    if not had or len(added) != 1:
+        return False
+    trail.subject = added[0]
+    trail.summary = f"{trail.name} now refs {added[0]} in place of {had.name}, and {added[0]} has no {name}"
+    trail.fix = f"ref {had.name} again, or stop reading {name}"
     return True
 
 

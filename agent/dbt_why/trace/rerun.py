@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from dbt_why.artifacts.batches import event_time
-from dbt_why.artifacts.manifest import Manifest
+from dbt_why.artifacts.manifest import Manifest, reach
 from dbt_why.artifacts.options import WORKING_COMMANDS
 from dbt_why.artifacts.run import FAILED, PASSED, Run, kind_of, name_of
 from dbt_why.code.codebase import Codebase
@@ -12,6 +12,7 @@ from dbt_why.report import Restart
 from dbt_why.text import listed
 from dbt_why.trace.command import original_verb, selector, spell
 from dbt_why.trace.impact import tested_models
+from dbt_why.trace.standing import Standing
 from dbt_why.trace.trail import Trail
 
 _KINDS_OF = {"run": {"model"}, "test": {"test", "unit_test"}, "seed": {"seed"}, "snapshot": {"snapshot"}}
@@ -30,7 +31,10 @@ class Rerun:
 
 
 class Planner:
-    def __init__(self, run: Run, codebase: Codebase, trails: list[Trail], statuses: dict[str, str]) -> None:
+    def __init__(
+        self, run: Run, codebase: Codebase, trails: list[Trail], statuses: dict[str, str], standing: Standing
+    ) -> None:
+        self._standing = standing
         self._run, self._codebase, self._trails, self._statuses = run, codebase, trails, statuses
         self._invocation, self._options, self._manifest = run.invocation, run.invocation.options, codebase.manifest
         self._verb = original_verb(run.invocation)
@@ -125,14 +129,23 @@ class Planner:
         renamed = scene.node.test_name and scene.cause.entry.group != "warehouse"
         if scene.failure.returned_rows or renamed or scene.cause.entry.id == "unit-test-mismatch":
             starts += [model.unique_id for model in tested_models(self._codebase, scene.node)]
+        if scene.cause.entry.id == "orphan-keys" and not trail.culprit:  # the fix can be on either side
+            starts += scene.node.parents
         if scene.cause.entry.id == "unbuilt-upstream":
-            missing = manifest.ancestors(*trail.unbuilt)
-            starts += [i for i in missing if self._statuses.get(i) not in PASSED and "defer" not in self._options]
+            starts += reach(trail.unbuilt, self._missing_parents) if "defer" not in self._options else []
         if trail.culprit and kind_of(trail.culprit) == "macro":
             starts += self._users_of(trail.culprit)
         elif trail.culprit and manifest.get(trail.culprit):
             starts.append(trail.culprit)
         return [start for start in starts if kind_of(start) in _RUNNABLE]
+
+    def _missing_parents(self, unique_id: str) -> list[str]:
+        parents = self._manifest.parents(unique_id) if self._manifest else []
+        # If what the log shows as built is gone, something else dropped it, and may have dropped more.
+        trusted = not any(map(self._standing.exists, self._unbuilt[:1]))
+        return [
+            i for i in parents if self._statuses.get(i) not in PASSED and not (trusted and self._standing.exists(i))
+        ]
 
     def _users_of(self, macro: str) -> list[str]:
         """Given once, however many failures lead to the macro."""
@@ -153,7 +166,9 @@ class Planner:
             return plus, excluded
         wanted, rooted = [unique_id for unique_id in everything if unique_id in self._statuses], set(roots)
         needed = {*roots, *manifest.ancestors(*wanted)}
-        between = [selector(i) for i in everything if i not in self._statuses and i in needed]
+        added = [i for i in everything if i not in self._statuses and i in needed]
+        views = [i for i in self._standing.views_on(added) if i not in self._statuses] if added else []
+        between = list(map(selector, dict.fromkeys([*added, *views])))
         lifted = bool(excluded and between)  # the original --exclude may cover the very node that needs the rebuild
         if not (terms or "selector" in self._options or lifted):
             return plus, excluded
@@ -217,7 +232,9 @@ class Planner:
                 if scene.failure.returned_rows
                 else []
             )
-            if kept := list(dict.fromkeys(node.name for node in holders if node.materialized == "incremental")):
+            # An orphan's own row is usually sound: it is its parent that is missing.
+            bad = [node for node in holders if scene.cause.entry.id != "orphan-keys" or node.unique_id == trail.culprit]
+            if kept := list(dict.fromkeys(node.name for node in bad if node.materialized == "incremental")):
                 self._notes.append(
                     f"bad rows stay in the incremental {listed(kept)} until you delete them "
                     f"or run a full refresh, which {_REFRESH}"

@@ -2,6 +2,8 @@
 
 import re
 
+from sqlglot import exp
+
 from dbt_why.artifacts.run import name_of
 from dbt_why.code import jinja
 from dbt_why.code.source import Source
@@ -15,7 +17,7 @@ _DELIMITERS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 def explain_slip(trail: Trail, context: Context) -> None:
-    for slip in (_merge_conflict, _jinja_in_a_comment, _unquoted_var, _other_delimiter, _new_parameter):
+    for slip in (_merge_conflict, _jinja_in_a_comment, _unquoted_var, _double_quotes, _other_delimiter, _new_parameter):
         if slip(trail, context):
             trail.suggestion, trail.edits = None, []
             return
@@ -53,6 +55,20 @@ def _unquoted_var(trail: Trail, _: Context) -> bool:
         return False
     trail.summary = f"{call[1]} {call[2]} renders as {trail.subject}, which {trail.reader} reads as a column"
     trail.fix = f"correct the value of {call[2]}, or put the call in single quotes if it is meant as text"
+    return True
+
+
+def _double_quotes(trail: Trail, _: Context) -> bool:
+    part = trail.scene.part
+    if trail.scene.cause.entry.id != "missing-column" or trail.culprit or trail.suggestion:
+        return False
+    if not isinstance(part, exp.Column) or part.table or not part.this.args.get("quoted"):
+        return False
+    compared = isinstance(part.parent, exp.EQ | exp.NEQ | exp.Like | exp.ILike) and part.arg_key == "expression"
+    if not (compared or (isinstance(part.parent, exp.In) and part.arg_key == "expressions")):
+        return False
+    trail.summary = f'{trail.reader} has "{part.name}" in double quotes, which name a column, and there is none'
+    trail.fix = f"if it is meant as text, write '{part.name}'"
     return True
 
 

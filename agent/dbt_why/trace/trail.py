@@ -1,9 +1,10 @@
 """What following one failure upstream found."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher, get_close_matches
 
+from dbt_why.artifacts.past import Before
 from dbt_why.artifacts.run import Run, name_of
 from dbt_why.code.source import Spot
 from dbt_why.locate.scene import Scene
@@ -18,7 +19,7 @@ class Context:
     run: Run
     playbook: Playbook
     grain: Grain
-    earlier_statements: Callable[[], dict[str, list[str]]]
+    before: Before
     baseline: Baseline | None
 
     def is_new(self, spot: Spot | None) -> bool:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from dbt_why.artifacts.manifest import Node
 from dbt_why.code import yaml_places
 from dbt_why.code.source import Spot, only
 from dbt_why.sql.columns import Column
+from dbt_why.sql.grain import as_key
 from dbt_why.sql.project import Model
 from dbt_why.text import plural
 from dbt_why.trace.baseline import Baseline
@@ -26,6 +28,9 @@ def trace_type_mismatch(trail: Trail, context: Context) -> None:
     if uneven and context.baseline and not context.changed(scene.id):
         _blame_new_shape(trail, context.baseline)
         return
+    if scene.node and scene.node.materialized == "incremental" and scene.origin and scene.origin.is_generated:
+        _against_the_existing_table(trail, context, scene.node)
+        return
     if not scene.model or not part or context.is_new(scene.spot):
         return
     if isinstance(part, exp.Column | exp.Literal) and part.parent and not isinstance(part.parent, exp.Query):
@@ -41,6 +46,18 @@ def trace_type_mismatch(trail: Trail, context: Context) -> None:
             scene.spot = scene.spot.called_from
         trail.summary = f"{column.node.name} {_made(column)}, which does not fit how {trail.reader} uses it"
         trail.fix = f"give {column.name} its old type in {column.node.name}, or cast it in {trail.reader}"
+
+
+def _against_the_existing_table(trail: Trail, context: Context, node: Node) -> None:
+    """The statement is dbt's own merge, so the two types are today's and the table's."""
+    columns = trail.scene.lineage.of_node(node).named
+    names = [trail.scene.last_name("column").lower(), *sorted(as_key(node.setting("unique_key")) or ())]
+    suspects = [columns[name] for name in names if name in columns]
+    trail.summary = f"{node.name}'s new rows do not have the types of its existing table"
+    trail.fix = f"cast the column to its old type, or rebuild {node.name} with --full-refresh, which drops its rows"
+    if found := next(changed_definitions(trail, context, suspects), None):
+        _blame(trail, context, *found)
+        trail.summary = f"{found[0].node.name} {_made(found[0])}, and {node.name}'s table still has the old type"
 
 
 def _find_uneven_branch(trail: Trail, context: Context, model: Model) -> None:

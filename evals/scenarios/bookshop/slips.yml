@@ -80,3 +80,53 @@ misspelt-materialization-in-project:
     - edit: [dbt_project.yml, "      rpt_daily_revenue:\n", "      rpt_daily_revenue:\n        +materialized: veiw\n"]
   failures:
     - {node: model.rpt_daily_revenue, cause: invalid-config, file: dbt_project.yml, at: veiw}
+
+ref-to-the-wrong-parent:
+  title: A ref is changed to a model that lacks a column
+  dbt: "1.11"
+  adapter: duckdb
+  steps:
+    - edit: [fct_orders.sql, "ref('int_orders_located')", "ref('stg_orders')"]
+  failures:
+    - {node: model.fct_orders, cause: missing-column, file: fct_orders.sql, at: orders.country_name}
+
+text-in-double-quotes:
+  title: A string stands in double quotes
+  dbt: "1.11"
+  adapter: postgres
+  steps:
+    - edit: [dim_customers.sql, "<> 'returned'", "not in ('returned', \"lost\")"]
+  failures:
+    - {node: model.dim_customers, cause: missing-column, file: dim_customers.sql, at: lost}
+
+incremental-key-becomes-text:
+  title: The key of an incremental model changes its type upstream
+  dbt: "1.11"
+  adapter: postgres
+  hard: true
+  steps:
+    - edit: [stg_payments.sql, id as payment_id, "'P-' || id as payment_id"]
+    - edit: [fct_payments.sql, "on_schema_change='fail'", "on_schema_change='ignore'"]
+  failures:
+    - {node: model.fct_payments, cause: type-mismatch, also_ok: [incremental-schema-change], culprit: model.stg_payments}
+
+view-dropped-by-cascade:
+  title: Rebuilding one view drops the view on it, and a later selection leaves that out
+  dbt: "1.11"
+  adapter: postgres
+  hard: true
+  steps:
+    - dbt: run --select stg_payments
+    - dbt: build --select fct_orders
+  failures:
+    - {node: model.fct_orders, cause: unbuilt-upstream, file: fct_orders.sql, at: "ref('int_order_payments')"}
+
+var-renames-a-column:
+  title: A var that names pivoted columns changes under a reader
+  dbt: "1.11"
+  adapter: duckdb
+  hard: true
+  steps:
+    - edit: [dbt_project.yml, "[card, voucher", "[credit_card, voucher"]
+  failures:
+    - {node: model.rpt_daily_revenue, cause: missing-column, file: rpt_daily_revenue.sql, at: card_paid}
