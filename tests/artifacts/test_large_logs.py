@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from dbt_why import limits
 from dbt_why.artifacts import logged
 from dbt_why.artifacts.read import read_run
 from dbt_why.sources.folder import from_folder
@@ -83,3 +84,12 @@ def test_many_failures_with_one_cause_are_one_diagnosis_on_one_screen(case, tmp_
     (diagnosis,) = report.diagnoses
     assert (diagnosis.culprit, len(diagnosis.failures)) == ("model.bookshop.stg_orders", 2001)
     assert len(list(terminal.render(report, 120, False))) <= 24
+
+
+@pytest.mark.parametrize(("name", "status"), [(CASE, "failed"), ("green-duckdb", "passed")])
+def test_an_earlier_run_past_the_limit_does_not_cost_the_last_one(case, explain, monkeypatch, name, status):
+    log = case(name) / "project/logs/dbt.log"
+    last = last_invocation(log)
+    monkeypatch.setattr(limits, "INVOCATION_BYTES", 2 * len(last))
+    log.write_text(last + "select 1\n" * len(last) + last)
+    assert explain(log.parents[1]).status == status

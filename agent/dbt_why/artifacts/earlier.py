@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 
 from dbt_why.artifacts import logfile
 from dbt_why.artifacts.logged import read_slices
 from dbt_why.artifacts.options import WORKING_COMMANDS
-from dbt_why.artifacts.past import MAX_INVOCATIONS
+from dbt_why.artifacts.past import recent_invocations
 from dbt_why.report import RunInfo
 from dbt_why.sources.files import RunFiles
 
@@ -34,7 +33,7 @@ def earlier_runs(files: RunFiles, last: RunInfo, since: datetime | None) -> Iter
     if not files.log or not last.invocation_id:
         return
     next_start: tuple[datetime, timedelta] | None = None
-    for slices in islice(logfile.invocations(files.log), MAX_INVOCATIONS):
+    for slices in recent_invocations(files):
         invocation = read_slices(files, slices).transcript.invocation
         first = _CLOCK.search(logfile.Slice(slices[0].path, slices[0].start, slices[0].start + 2000).read())
         if not invocation.clock or not first or not (next_start or invocation.id == last.invocation_id):

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from dbt_why import limits
 from dbt_why.artifacts.decoding import open_utf8
+from dbt_why.errors import UnusableInput
 
 _RULE = b"==================== "
 _HEADER = re.compile(rb"={20} [\d :.TZ+-]{8,40} \| [0-9a-f-]{36} ={20}")
@@ -65,6 +67,12 @@ def invocations(log: Path) -> Iterator[list[Slice]]:
                 pending, end = [], start
     if pending:
         yield pending
+
+
+def within_the_limit(remaining: Iterator[list[Slice]]) -> Iterator[list[Slice]]:
+    """For a look at earlier runs, which must not cost the diagnosis of the one that was asked for."""
+    with suppress(UnusableInput):
+        yield from remaining
 
 
 def _rotated(log: Path) -> Iterator[Path]:

@@ -144,7 +144,7 @@ def _failures(logged: Logged) -> list[Outcome]:
 
 def _unrepaired(files: RunFiles, logged: Logged, earlier: Iterator[list[logfile.Slice]]) -> list[str]:
     """A green step must not hide that the step before it failed."""
-    slices = next(earlier, None)
+    slices = next(logfile.within_the_limit(earlier), None)
     if not slices or sum(part.end - part.start for part in slices) > _SMALL_BYTES:
         return []
     before = read_slices(files, slices)

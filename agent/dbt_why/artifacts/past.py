@@ -12,8 +12,8 @@ from dbt_why.artifacts.transcript import Transcript
 from dbt_why.limits import MB
 from dbt_why.sources.files import RunFiles
 
-MAX_INVOCATIONS = 500
-MAX_BYTES = 64 * MB
+_MAX_INVOCATIONS = 500
+_MAX_BYTES = 64 * MB
 """dbt itself keeps about this much: six files of 10 MB."""
 _QUICK_BYTES = 2 * MB
 
@@ -22,7 +22,7 @@ def past_runs(files: RunFiles) -> list[Transcript]:
     """Those that built or checked data, newest first."""
     found: list[Transcript] = []
     for size, slices in _with_total_size(files):
-        if size > MAX_BYTES and found:
+        if size > _MAX_BYTES and found:
             break
         transcript = read_slices(files, slices).transcript
         if transcript.invocation.command in WORKING_COMMANDS:
@@ -65,8 +65,12 @@ class Before:
         return found
 
 
+def recent_invocations(files: RunFiles) -> Iterator[list[logfile.Slice]]:
+    return islice(logfile.within_the_limit(logfile.invocations(files.log)) if files.log else (), _MAX_INVOCATIONS)
+
+
 def _with_total_size(files: RunFiles) -> Iterator[tuple[int, list[logfile.Slice]]]:
     size = 0
-    for slices in islice(logfile.invocations(files.log), MAX_INVOCATIONS) if files.log else ():
+    for slices in recent_invocations(files):
         size += sum(part.end - part.start for part in slices)
         yield size, slices
