@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from dbt_why import limits
 from dbt_why.errors import UnusableInput
-from dbt_why.text import decode, plain_spaces
+from dbt_why.text import decode, plain_spaces, user_path
 from dbt_why.validation import first_problem
 
 CONFIG_NAME = "dbt-why.toml"
@@ -113,5 +113,5 @@ def _read_config(path: Path) -> dict[str, Any]:
         if isinstance(value := values.get(name), str):
             if not value.isprintable():  # "docs\team" holds a tab
                 raise UnusableInput(f"{name} in {path} has a backslash that TOML reads as an escape; {_TOML}")
-            values[name] = path.parent / Path(value.replace("\\", "/")).expanduser()
+            values[name] = path.parent / user_path(value.replace("\\", "/"))
     return values

@@ -1,6 +1,8 @@
 """Text from outside: decoding it, and making it safe for a terminal."""
 
+import os
 import re
+from pathlib import Path
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,24}[A-Za-z]")
 _REMAINS = re.compile(r"\[\d{1,2}(?:;\d{1,3}){0,4}m(?!\])")
@@ -43,6 +45,11 @@ def strip_colour(text: str) -> str:
 def printable(text: str) -> str:
     """Replace what a terminal would act on with a visible mark."""
     return _CONTROL.sub("\ufffd", text)
+
+
+def user_path(text: str) -> Path:
+    """`Path.expanduser` raises for a `~name` that is no user, which a shell leaves as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def shorten(text: str, limit: int) -> str:

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from dbt_why import limits
-from dbt_why.artifacts import logged
+from dbt_why.artifacts import logged, past
 from dbt_why.artifacts.read import read_run
 from dbt_why.sources.folder import from_folder
 from dbt_why.views import terminal
@@ -93,3 +93,10 @@ def test_an_earlier_run_past_the_limit_does_not_cost_the_last_one(case, explain,
     monkeypatch.setattr(limits, "INVOCATION_BYTES", 2 * len(last))
     log.write_text(last + "select 1\n" * len(last) + last)
     assert explain(log.parents[1]).status == status
+
+
+def test_a_large_run_still_learns_from_the_runs_before_it(case, tmp_path, explain, monkeypatch):
+    small = case(CASE) / "project"
+    pad(small, tmp_path / "large", healthy=300)
+    monkeypatch.setattr(past, "_QUICK_BYTES", (small / "logs/dbt.log").stat().st_size)
+    assert explain(tmp_path / "large").diagnoses[0].summary.startswith("stg_orders renamed shipping_fee")

@@ -81,3 +81,7 @@ def test_a_refusal_names_no_temporary_folder(cli, recordings):
 def test_a_target_without_probes_is_refused_rather_than_ignored(cli, recordings):
     done = cli("explain", recordings / "upstream-rename/project", "--target", "ci")
     assert done.returncode == 2 and "--invocation" in done.stderr
+
+
+def test_the_home_of_no_user_is_a_path_that_does_not_exist(cli):
+    assert "~nobody9/x does not exist" in cli("explain", "~nobody9/x").stderr

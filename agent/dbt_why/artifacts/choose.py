@@ -14,8 +14,8 @@ from dbt_why.artifacts.run import FAILED, Invocation
 from dbt_why.artifacts.transcript import Transcript
 from dbt_why.errors import UnusableInput
 from dbt_why.sources.files import RunFiles
+from dbt_why.sources.folder import RESULT_FILES
 
-_RESULT_FILES = ("run_results.json", "sources.json", "freshness.json")
 _CLOSING_SECONDS = 120
 """How long dbt may log on after it has stamped its results."""
 
@@ -34,13 +34,15 @@ class Chooser:
             notes.append(f"{files.name(files.log)} holds no dbt run")
         if logged:
             files.target = self._target_of(logged.transcript.invocation)
-        paths = [files.target / name for name in _RESULT_FILES] if files.target else []
+        paths = [files.target / name for name in RESULT_FILES] if files.target else []
         found = self._results([path for path in paths if path != files.results or wanted], notes)
         transcript = logged.transcript if logged else None
         own = next((results for results in found if _belong(results, transcript, wanted)), None)
         if wanted and not (logged or own):
             raise UnusableInput(f"no invocation starts with {wanted}; ids stand in the lines of === in dbt.log")
         newest = max(found, key=lambda results: str(results.invocation.finished_at or ""), default=None)
+        if logged and logged.transcript.is_terse and not logged.transcript.invocation.id and not self._is_hosted:
+            return self._for_terse(logged, newest)
         if logged and logged.transcript.is_scrap and not own and not self._is_hosted:
             return self._for_scrap(logged, newest)
         if wanted or not newest:
@@ -68,6 +70,29 @@ class Chooser:
             return last, self._results_of(last.transcript) if last.unread else None
         return self._with_id(results.invocation.id), results
 
+    def _for_terse(self, logged: Logged, results: Results | None) -> tuple[Logged | None, Results | None]:
+        """Such a log can hold the errors of many runs and nothing of a green one, so results that are as new win."""
+        transcript = logged.transcript
+        erred = bool(transcript.errors) or any(outcome.status in FAILED for outcome in transcript.outcomes)
+        if not results and not erred:
+            raise UnusableInput(f"{logged.files[-1]} holds only warnings; pass run_results.json or the console output")
+        if not results or (erred and self._is_before(results, transcript)):
+            return logged, None
+        return None, results
+
+    def _is_before(self, results: Results, terse: Transcript) -> bool:
+        """With no date to go by, a pass is never preferred to a failure."""
+        if results.invocation.id and log_reader.slices_with_id(self._files, results.invocation.id):
+            return True
+        failed, logged_at, stamped = (
+            verdict.of_results(results),
+            terse.invocation.finished_at,
+            results.invocation.finished_at,
+        )
+        if not logged_at or not stamped:
+            return not failed
+        return (logged_at - stamped).total_seconds() > (_CLOSING_SECONDS if failed else 0)
+
     def _for_scrap(self, logged: Logged, results: Results | None) -> tuple[Logged | None, Results | None]:
         """What is left of the run in the log may support a failure, but a pass needs green results too."""
         ending, said = logged.transcript.ending, f"{logged.files[-1]} is cut and holds almost nothing of the last run"
@@ -94,7 +119,7 @@ class Chooser:
 
     def _results_of(self, transcript: Transcript) -> Results | None:
         target = self._target_of(transcript.invocation)
-        found = self._results([target / name for name in _RESULT_FILES] if target else [], [])
+        found = self._results([target / name for name in RESULT_FILES] if target else [], [])
         return next((results for results in found if _belong(results, transcript)), None)
 
     def _is_same_step(self, logged: Logged, results: Results) -> bool:

@@ -14,6 +14,7 @@ from dbt_why.text import listed
 _NARROWING = ("select", "exclude", "selector", "resource_types", "exclude_resource_types")
 _TERSE_LEVELS = ("warn", "error", "none")
 _NO_HOOK_RESULTS = re.compile(r"1\.[0-8]\.")
+_DEFAULT_SELECTOR = re.compile(r"^[ \t-]*+default:(?! *false)", re.MULTILINE | re.IGNORECASE)
 _ADVICE = "pass the whole log or the console output"
 
 
@@ -27,9 +28,11 @@ def doubt_results_alone(run: Run, results: Results) -> None:
     elif invocation.command in ("docs generate", "compile"):
         doubt = f"{results.name} was written by dbt {invocation.command}, which replaces a build's results"
     if doubt and not run.failures and not run.files.results:
-        raise UnusableInput(f"{doubt}, and there is no dbt.log; pass the log or the console output")
+        raise UnusableInput(f"{doubt}, and no dbt.log holds the last run; pass the log or the console output")
     if doubt or not run.failures:
-        run.notes.append(doubt or "there is no dbt.log, and a later run that stopped early would have left no results")
+        run.notes.append(
+            doubt or "no dbt.log holds this run, and a later run that stopped early would have left no results"
+        )
     if not run.failures and (selected := _all_selected(run)):
         _add_missing_models(run, selected)
 
@@ -58,7 +61,10 @@ def _all_selected(run: Run) -> Manifest | None:
     """The manifest, if the run was to build every model in it."""
     options = run.invocation.options
     narrowed = any(key in options for key in _NARROWING) or "invocation_command" not in options
-    return run.manifest if run.manifest_is_own and run.invocation.command in ("build", "run") and not narrowed else None
+    manifest = run.manifest if run.manifest_is_own and run.invocation.command in ("build", "run") else None
+    # A partial parse leaves the manifest's selectors as they were.
+    narrowed |= bool(_DEFAULT_SELECTOR.search(run.files.read("selectors.yml") or ""))
+    return manifest if manifest and not narrowed and not manifest.has_default_selector else None
 
 
 def _add_missing_models(run: Run, manifest: Manifest) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
 
-from dbt_why.artifacts import logfile, verdict
+from dbt_why.artifacts import levels, logfile, verdict
 from dbt_why.artifacts.events import Event, read_events
 from dbt_why.artifacts.options import WORKING_COMMANDS
 from dbt_why.artifacts.results import Results
@@ -33,6 +33,7 @@ class Logged:
     files: list[str]
     unread: list[Outcome] = field(default_factory=list)
     """The results of the nodes whose records were passed over."""
+    terse_after: Transcript | None = None
     later: list[Invocation] = field(default_factory=list)
     """Those passed over because they only looked at the project."""
     notes: list[str] = field(default_factory=list)
@@ -45,6 +46,8 @@ def last_working(files: RunFiles, results_of: ResultsOf) -> Logged | None:
     passed_over: list[Logged] = []
     for slices in remaining:
         logged = read_slices(files, slices, results_of)
+        if logged.terse_after:
+            return Logged(logged.terse_after, logged.files[-1:])
         command = logged.transcript.invocation.command
         if not _is_a_run(logged.transcript) and not slices[0].is_cut_opening():
             continue
@@ -94,14 +97,17 @@ def read_slices(files: RunFiles, slices: list[logfile.Slice], results_of: Result
         if results := results_of(read_transcript(around)):
             unread = results.settled
             spans = skimmer.without({str(outcome.id).encode() for outcome in unread}, frame)
-    events = list(_events(files, slices, data, spans))
+    events, terse = levels.split_off_terse(list(_events(files, slices, data, spans)))
     transcript = read_transcript(events)
-    if results_of and not data.endswith(b"\n") and results_of(transcript) and transcript.outcomes:
+    if results_of and not terse and not data.endswith(b"\n") and results_of(transcript) and transcript.outcomes:
         # A record that was cut can hold half a name or half a message, and the results hold them whole.
         transcript = read_transcript(events[:-1])
-    invocation = transcript.invocation
-    invocation.finished_at = _dated(invocation.clock, slices[-1]) or invocation.finished_at
+    if results_of and levels.lacks_command(transcript):
+        levels.complete(transcript, results_of(transcript))
     logged = Logged(transcript, [files.name(part.path) for part in slices], unread)
+    logged.terse_after = read_transcript(terse) if terse else None
+    invocation = (logged.terse_after or transcript).invocation
+    invocation.finished_at = _dated(invocation.clock, slices[-1]) or invocation.finished_at
     if _WRAPPED_ARGUMENTS.search(data, 0, 2000):
         logged.notes.append(
             f"the lines of {logged.files[0]} were wrapped, which can cut names; pass the file as it was"

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -136,6 +136,7 @@ class _File(msgspec.Struct):
     groups: _Section = None
     unit_tests: _Section = None
     disabled: _Section = None
+    selectors: Any = None
     child_map: msgspec.Raw = msgspec.Raw(b"null")
 
 
@@ -143,8 +144,15 @@ class _Materialization(msgspec.Struct):
     materialized: Any = None
 
 
+class _Macros(msgspec.Struct):
+    macros: list[str | None] | None = None
+
+
 class _Outline(msgspec.Struct):
-    config: _Materialization
+    """What is asked of every descendant of a failure, and those can be the whole project."""
+
+    config: _Materialization | None = None
+    depends_on: _Macros | None = None
 
 
 _NODE = msgspec.json.Decoder(Node)
@@ -158,10 +166,11 @@ class Manifest:
         self.path = Path("manifest.json")
         self.metadata = Metadata()
         self.disabled: list[str] = []
+        self.has_default_selector = False
         self._child_map = msgspec.Raw(b"null")
         self._raw = nodes
         self._decoded: dict[str, Node | None] = {}
-        self._materializations: dict[str, object] = {}
+        self._outline = cache(self._read_outline)
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
@@ -173,6 +182,8 @@ class Manifest:
         manifest = cls(file.nodes)
         manifest.path, manifest.metadata, manifest.disabled = path, file.metadata, list(file.disabled or {})
         manifest._child_map = file.child_map
+        selectors = file.selectors.values() if isinstance(file.selectors, dict) else ()
+        manifest.has_default_selector = any(isinstance(each, dict) and each.get("default") for each in selectors)
         return manifest
 
     def get(self, unique_id: str | None) -> Node | None:
@@ -202,16 +213,28 @@ class Manifest:
     def without_ephemeral(self, ids: Iterable[str]) -> list[str]:
         return [i for i in ids if i in self._raw and self._materialized(i) != "ephemeral"]
 
+    def calling(self, macro: str, ids: Iterable[str]) -> list[str]:
+        """Those that call a macro, directly or not."""
+        callers: dict[str | None, list[str]] = {}
+        for other in self.ids("macro"):
+            for called in self._macros_called(other):
+                callers.setdefault(called, []).append(other)
+        leading = {macro, *reach([macro], lambda called: callers.get(called, []))}
+        return [unique_id for unique_id in ids if not leading.isdisjoint(self._macros_called(unique_id))]
+
+    def _macros_called(self, unique_id: str) -> list[str | None]:
+        depends_on = self._outline(unique_id).depends_on
+        return (depends_on.macros if depends_on else None) or []
+
     def _materialized(self, unique_id: str) -> object:
-        """Read alone, since it is asked of every descendant of a failure, and those can be the whole project."""
-        if not unique_id.startswith("model.") or unique_id not in self._raw:
-            return None
-        if unique_id not in self._materializations:
-            try:
-                self._materializations[unique_id] = _OUTLINE.decode(self._raw[unique_id]).config.materialized
-            except _UNREADABLE:
-                self._materializations[unique_id] = None
-        return self._materializations[unique_id]
+        config = self._outline(unique_id).config if unique_id.startswith("model.") else None
+        return config.materialized if config else None
+
+    def _read_outline(self, unique_id: str) -> _Outline:
+        try:
+            return _OUTLINE.decode(self._raw.get(unique_id, b"{}"))
+        except _UNREADABLE:
+            return _Outline()
 
     def parents(self, unique_id: str) -> list[str]:
         node = self.get(unique_id)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import dropwhile, islice
 
 from dbt_why.artifacts import logfile
 from dbt_why.artifacts.logged import has_id, read_slices
@@ -21,7 +21,7 @@ _QUICK_BYTES = 2 * MB
 def past_runs(files: RunFiles) -> list[Transcript]:
     """Those that built or checked data, newest first."""
     found: list[Transcript] = []
-    for size, slices in _with_total_size(files):
+    for size, slices in _with_total_size(recent_invocations(files)):
         if size > _MAX_BYTES and found:
             break
         transcript = read_slices(files, slices).transcript
@@ -54,13 +54,14 @@ class Before:
 
     @cached_property
     def _transcripts(self) -> list[Transcript]:
-        found, passed_own, files = [], False, self._run.files
-        for size, slices in _with_total_size(files):
+        found, files = [], self._run.files
+        from_own = dropwhile(
+            lambda slices: not has_id(slices, self._run.invocation.id or ""), recent_invocations(files)
+        )
+        for size, slices in _with_total_size(islice(from_own, 1, None)):
             if size > _QUICK_BYTES:
                 break
-            if not passed_own:
-                passed_own = has_id(slices, self._run.invocation.id or "")
-            elif (transcript := read_slices(files, slices).transcript).invocation.command in WORKING_COMMANDS:
+            if (transcript := read_slices(files, slices).transcript).invocation.command in WORKING_COMMANDS:
                 found.append(transcript)
         return found
 
@@ -69,8 +70,8 @@ def recent_invocations(files: RunFiles) -> Iterator[list[logfile.Slice]]:
     return islice(logfile.within_the_limit(logfile.invocations(files.log)) if files.log else (), _MAX_INVOCATIONS)
 
 
-def _with_total_size(files: RunFiles) -> Iterator[tuple[int, list[logfile.Slice]]]:
+def _with_total_size(invocations: Iterator[list[logfile.Slice]]) -> Iterator[tuple[int, list[logfile.Slice]]]:
     size = 0
-    for slices in recent_invocations(files):
+    for slices in invocations:
         size += sum(part.end - part.start for part in slices)
         yield size, slices

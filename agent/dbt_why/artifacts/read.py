@@ -13,7 +13,7 @@ from dbt_why.artifacts.naming import complete_names
 from dbt_why.artifacts.pasted import read_pasted
 from dbt_why.artifacts.results import Results
 from dbt_why.artifacts.run import Invocation, Outcome, Run
-from dbt_why.errors import UnusableInput
+from dbt_why.errors import SeveralRuns, UnusableInput
 from dbt_why.redact import redact
 from dbt_why.sources.files import RunFiles
 from dbt_why.text import listed, shorten, without_middle
@@ -22,10 +22,22 @@ from dbt_why.text import listed, shorten, without_middle
 def read_run(files: RunFiles, invocation_id: str | None = None) -> Run:
     run = _with_service_error(files, files.service_error) if files.service_error and not invocation_id else None
     run = run or _read(files, invocation_id)
+    if not run.failures and not invocation_id and not files.job:
+        _refuse_beside_a_failure(run)
     for failure in run.failures:
         failure.message = without_middle(failure.message, limits.MESSAGE_CHARS)
         failure.context = without_middle(failure.context, limits.MESSAGE_CHARS)
     return run
+
+
+def _refuse_beside_a_failure(green: Run) -> None:
+    for name, files in green.files.others.items():
+        try:
+            other = _read(files, None)
+        except UnusableInput:
+            continue
+        if other.recognised and other.failures:
+            raise SeveralRuns(f"{green.used[0]} shows a green run, but {name} a failed one; name the one to explain")
 
 
 def _with_service_error(files: RunFiles, said: str) -> Run:

@@ -24,6 +24,7 @@ _FILE = re.compile(r"(?:--> |executing )(?P<path>[^\s:]{1,1000}\.(?:sql|py|csv))
 _HOOK = re.compile(rf"(?<!\S){HOOK_FAILED}")
 _NOT_NODES = ("macro", "rpc", "sql_operation", "sql operation")
 _EXCEPTION_LINE = re.compile(r"^(?:\w*+\.)*(?=\w*?(?:Error|Exception|Interrupt|Timeout))\w++(?::.*)?$", re.MULTILINE)
+TERSE_LEVELS = frozenset({"warn", "error"})
 
 
 @dataclass
@@ -34,6 +35,8 @@ class Transcript:
     errors: list[Outcome] = field(default_factory=list)
     """Errors that belong to no node."""
     last: Event | None = None
+    levels: frozenset[str] = frozenset()
+    """Those of its records. Console output has none."""
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -42,6 +45,11 @@ class Transcript:
     @property
     def is_dbt(self) -> bool:
         return bool(self.invocation.id or self.invocation.version or self.outcomes or self.ending.closed)
+
+    @property
+    def is_terse(self) -> bool:
+        """Logged at the level warn or error, where dbt marks neither an invocation's start nor its end."""
+        return bool(self.levels) and self.levels <= TERSE_LEVELS
 
     @property
     def is_scrap(self) -> bool:
@@ -77,6 +85,7 @@ def read_transcript(events: list[Event]) -> Transcript:
     invocation, ending = read_facts(events)
     last = next((event for event in reversed(events) if event.text.strip()), None)
     transcript = Transcript(invocation, ending, Progress(events), last=last)
+    transcript.levels = frozenset(event.level for event in events if event.level)
     blocks = find_blocks(events, v2=(invocation.version or "").startswith("2"))
     waiting = _Waiting(transcript.outcomes)
     seen: set[str] = set()

@@ -8,6 +8,7 @@ import typer
 from dbt_why.cli import output
 from dbt_why.cli.options import PlaybookOption, ProbeOption, ShowProbesOption, TargetOption
 from dbt_why.errors import UnusableInput
+from dbt_why.text import user_path
 
 
 def audit(
@@ -37,7 +38,7 @@ def audit(
     from dbt_why.sources.open import open_source
     from dbt_why.views import audit as view
 
-    if project and (select or exclude) and "://" not in project and not Path(project).expanduser().exists():
+    if project and (select or exclude) and "://" not in project and not user_path(project).exists():
         raise UnusableInput(f"{project} is no folder; to name several nodes, quote them or repeat the option")
     settings = load_settings(playbook=playbook)
     probing = Probing(settings, target, show_probes) if probe or show_probes else None

@@ -11,7 +11,7 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from dbt_why.history.errors import UnusableHistory
 from dbt_why.redact import MASK, redact
-from dbt_why.text import printable, shorten
+from dbt_why.text import printable, shorten, user_path
 
 _CONNECT_SECONDS = 5
 _WAIT_SECONDS = 30
@@ -22,7 +22,7 @@ _FORMS = "set it to sqlite:///PATH, postgresql://USER:PASSWORD@HOST/DATABASE wit
 class Database:
     def __init__(self, place: str | Path) -> None:
         self._url = url = URL.create("sqlite", database=str(place)) if isinstance(place, Path) else _parsed(place)
-        self.file = Path(url.database or "").expanduser() if url.get_backend_name() == "sqlite" else None
+        self.file = user_path(url.database or "") if url.get_backend_name() == "sqlite" else None
         self._turn = threading.Lock()
         with self.plain_errors():
             self._engine = self._sqlite() if self.file else self._postgres()

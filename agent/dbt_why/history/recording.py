@@ -14,8 +14,6 @@ from dbt_why.history.tables import code, events, failures, jobs, memory, results
 from dbt_why.history.trends import Sighting
 from dbt_why.report import Diagnosis, Report
 
-_UNFINISHED = f'"message":"{KILLED}"'
-
 
 def sighting_of(report: Report, diagnosis: Diagnosis, at: datetime) -> Sighting:
     return Sighting(report.run.key, at.timestamp(), failed_nodes(diagnosis), diagnosis.retry != "no")
@@ -24,7 +22,11 @@ def sighting_of(report: Report, diagnosis: Diagnosis, at: datetime) -> Sighting:
 def is_news(connection: Connection, report: Report) -> bool:
     """The run is not stored, or was stored while dbt was still going and has ended since."""
     stored = connection.scalar(select(runs.c.report).where(runs.c.key == report.run.key))
-    return stored is None or (_UNFINISHED in stored and _UNFINISHED not in report.model_dump_json())
+    return stored is None or (not _is_unfinished(report) and _is_unfinished(Report.model_validate_json(stored)))
+
+
+def _is_unfinished(report: Report) -> bool:
+    return any(failure.message == KILLED for diagnosis in report.diagnoses for failure in diagnosis.failures)
 
 
 def write_run(

@@ -9,7 +9,7 @@ from dbt_why.artifacts import logfile
 from dbt_why.errors import UnusableInput
 from dbt_why.running.command import Command
 from dbt_why.sources.files import RunFiles
-from dbt_why.sources.folder import ARTIFACTS, from_folder, project_around
+from dbt_why.sources.folder import RESULT_FILES, from_folder, project_around
 
 _ID = re.compile(rb'(?:= [^|\n]{8,40} \| |"invocation_id": ?")([0-9a-f-]{36})')
 _HEAD_BYTES = 2000
@@ -35,7 +35,7 @@ class Watch:
         logs = [here / folder / "dbt.log", self.root / folder / "dbt.log"] if folder else []
         logs += [*filter(None, [usual.log]), self.root / "logs" / "dbt.log"] if not folder else []
         self._last_ids = {log: _last_id(log) for log in logs}
-        self._stamps = {self._target / name: _stamp(self._target / name) for name in ARTIFACTS[:-1]}
+        self._stamps = {self._target / name: _stamp(self._target / name) for name in RESULT_FILES}
         self._search = not folder and not usual.log
 
     def written(self) -> Written | None:

@@ -29,7 +29,7 @@ _DAMAGE = (
 )
 # The name is taken by a file or a folder, or this file system cannot hold it.
 _UNUSABLE_NAME = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL)
-_NOT_PLAIN = re.compile(r"(?:^|/)(?:\.\.|__MACOSX)(?:/|$)|(?:^|/)\._[^/]*$|^[^/]*:|[\0-\x1f]")
+_NOT_PLAIN = re.compile(r"(?:^|/)(?:\.\.|__MACOSX)(?:/|$)|(?:^|/)\._[^/]*$|(?:^|/)[A-Za-z]:|[\0-\x1f]")
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ class RunFiles:
     """The last good run's manifest, where the service has one."""
     service_error: str | None = None
     """The service's own word that this step failed. Whatever dbt's files say, the run has not passed."""
+    others: dict[str, "RunFiles"] = field(default_factory=dict)
+    """By path, other runs that the source may have meant. A green run does not speak for them."""
     notes: list[str] = field(default_factory=list)
     _texts: dict[str, str | None] = field(default_factory=dict, repr=False)
 

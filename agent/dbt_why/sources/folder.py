@@ -12,7 +12,10 @@ from pathlib import Path
 from dbt_why.errors import UnusableInput
 from dbt_why.sources.files import RunFiles
 
-ARTIFACTS = ("run_results.json", "sources.json", "freshness.json", "manifest.json")
+RESULT_FILES = ("run_results.json", "sources.json", "freshness.json")
+ARTIFACTS = (*RESULT_FILES, "manifest.json")
+_COPYING_SECONDS = 2
+"""A checkout or a copy gives its files times this far apart, in no order."""
 _ENV_VAR = re.compile(r"""\{\{\s*env_var\(\s*['"](\w+)['"]\s*(?:,\s*['"]([^'"]*)['"]\s*)?\)\s*\}\}""")
 
 
@@ -71,8 +74,8 @@ def _target_folder(folder: Path, project: RunFiles, around: Path | None) -> RunF
     if folder == project.target:
         return project
     # A copy set aside is about its own run, whatever the project's log went on to record.
-    results = next((folder / name for name in ARTIFACTS[:-1] if (folder / name).is_file()), None)
-    return replace(project, target=folder, results=results) if around else RunFiles(folder, folder)
+    results = next((folder / name for name in RESULT_FILES if (folder / name).is_file()), None)
+    return replace(project, target=folder, results=results, others={}) if around else RunFiles(folder, folder)
 
 
 def _log_in(folder: Path) -> Path | None:
@@ -81,8 +84,9 @@ def _log_in(folder: Path) -> Path | None:
 
 def _project(root: Path, within: Path | None) -> RunFiles:
     files = RunFiles(root)
+    project_yaml = files.read("dbt_project.yml") or ""
     # Messages name these folders, so a copy that could fill in this machine's variables could have them printed.
-    configured = _configured_paths(files.read("dbt_project.yml") or "", {} if within else os.environ)
+    configured = _configured_paths(project_yaml, {} if within else os.environ)
 
     def place(setting: str, default: str) -> Path:
         variable = setting.upper().replace("-", "_")
@@ -93,11 +97,16 @@ def _project(root: Path, within: Path | None) -> RunFiles:
     files.target = place("target-path", "target")
     log = place("log-path", "logs") / "dbt.log"
     files.log = log if log.is_file() else _log_in(files.target) or _log_in(root)
-    if not files.log and not (files.target / "run_results.json").is_file() and files.read("dbt_project.yml"):
-        # --log-path leaves no trace but the log itself.
-        elsewhere = (path for pattern in ("*/dbt.log", "*/*/dbt.log") for path in root.glob(pattern))
-        own = (path for path in elsewhere if path.is_file() and project_around(path.parent) == root)
-        files.log = max(own, key=os.path.getmtime, default=None)
+    # --log-path leaves no trace but the log itself.
+    found = (path for pattern in ("*/dbt.log", "*/*/dbt.log") for path in root.glob(pattern))
+    elsewhere = [p for p in found if p.is_file() and project_around(p.parent) == root] if project_yaml else []
+    newest = max(elsewhere, key=os.path.getmtime, default=None)
+    if not files.log and not (files.target / "run_results.json").is_file():
+        files.log = newest
+    elif newest and holds(within, newest):
+        written = (files.log or files.target / "run_results.json").stat().st_mtime
+        if newest.stat().st_mtime > written + _COPYING_SECONDS:
+            files.others[files.name(newest)] = RunFiles(root, files.target, newest)
     return files
 
 

@@ -14,10 +14,12 @@ from dbt_why import limits
 from dbt_why.errors import SeveralRuns, UnusableInput
 from dbt_why.sources import folder, services, store
 from dbt_why.sources.files import Console, RunFiles
-from dbt_why.text import decode
+from dbt_why.text import decode, user_path
 
 _SCHEMA = re.compile(r'\A\W{0,4}\{.{0,200}?"dbt_schema_version":\s*"[^"]*/dbt/([\w-]+)/', re.DOTALL)
 _LOG_NAME = re.compile(r"dbt\.log(\.\d+)?")
+_TEXT_SUFFIXES = (".txt", ".log", ".out")
+_OTHER_RUNS = 20
 _RESULT_SCHEMAS = ("run-results", "sources", "freshness")
 
 
@@ -36,11 +38,11 @@ def open_source(source: str | None, within: Path | None = None) -> Iterator[RunF
                 files = services.main_step(source, scratch)
             elif source and store.is_store_url(source):
                 files = _from_path(store.fetch(source, scratch), scratch, scratch / "store")
-            elif source and glob.has_magic(source) and not Path(source).expanduser().exists():
-                files = _from_path(Path(store.only_run(source)).expanduser(), scratch, within)
+            elif source and glob.has_magic(source) and not user_path(source).exists():
+                files = _from_path(user_path(store.only_run(source)), scratch, within)
             else:
                 default = os.environ.get("DBT_ENGINE_PROJECT_DIR") or os.environ.get("DBT_PROJECT_DIR") or "."
-                files = _from_path(Path(source or default).expanduser(), scratch, within)
+                files = _from_path(user_path(source or default), scratch, within)
         except OSError as error:
             raise UnusableInput(f"cannot read {source or 'this folder'}: {error.strerror}; check the path") from error
         yield files
@@ -112,15 +114,19 @@ def _from_archive(archive: Path, scratch: Path) -> RunFiles:
 
     into = scratch / "unpacked"
     paths = unpack(archive, into)
-    for name in ("dbt.log", *folder.ARTIFACTS[:-1]):
+    texts = [p for p in paths if p.suffix in _TEXT_SUFFIXES or len(paths) == 1]
+    for name in ("dbt.log", *folder.RESULT_FILES):
         if found := [p for p in paths if p.name == name]:
             level = [p for p in found if len(p.parts) == len(found[0].parts)]
             if name == "dbt.log" and len(level) > 1:
                 raise SeveralRuns(f"{archive.name} holds {len(level)} runs; unpack it and name the one to explain")
             chosen = next((p for p in level if p.parent.name == "target"), level[0])
-            files = folder.from_log(chosen, into) if name == "dbt.log" else folder.from_artifact(chosen, False, into)
-            return _confined(files, into)
-    texts = [p for p in paths if p.suffix in (".txt", ".log", ".out") or len(paths) == 1]
+            files = _run_at(chosen, into)
+            # Results with no log can be left over from an earlier run, which the console output would show.
+            rest = [p for p in (*found, *(texts if name != "dbt.log" else ())) if "dbt_packages" not in p.parts]
+            others = (p for p in rest[:_OTHER_RUNS] if p != chosen and _is_readable(p))
+            files.others = {p.relative_to(into).as_posix(): _run_at(p, into) for p in others}
+            return files
     if not texts:
         raise UnusableInput(f"{archive.name} holds no dbt.log, run_results.json or console output; pack one of them")
     with texts[0].open("rb") as stream:
@@ -128,6 +134,18 @@ def _from_archive(archive: Path, scratch: Path) -> RunFiles:
             raise UnusableInput(f"{archive.name} holds another archive; unpack it and name {texts[0].name}")
     limits.refuse_above(sum(p.stat().st_size for p in texts), limits.CONSOLE_BYTES, f"the text in {archive.name}")
     return _from_text("\n".join(decode(p.read_bytes()) for p in texts).encode(), archive.name)
+
+
+def _run_at(path: Path, into: Path) -> RunFiles:
+    if path.name == "dbt.log":
+        return _confined(folder.from_log(path, into), into)
+    if path.name in folder.RESULT_FILES:
+        return _confined(folder.from_artifact(path, False, into), into)
+    return RunFiles(console=Console(path.relative_to(into).as_posix(), decode(path.read_bytes())))
+
+
+def _is_readable(path: Path) -> bool:
+    return path.name == "dbt.log" or path.suffix == ".json" or path.stat().st_size < limits.CONSOLE_BYTES / _OTHER_RUNS
 
 
 def _confined(files: RunFiles, into: Path) -> RunFiles:

@@ -13,6 +13,7 @@ from dbt_why import limits
 from dbt_why.errors import UnusableInput
 from dbt_why.sources.files import CREDENTIAL_FILES, SOURCE_SUFFIXES
 from dbt_why.sources.services import is_run_url
+from dbt_why.text import user_path
 
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://")
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".xz", ".bz2")
@@ -90,9 +91,11 @@ def _opened(url: str) -> Iterator[tuple[Any, str]]:
     from fsspec.core import url_to_fs  # type: ignore[import-untyped]
     from fsspec.implementations.local import LocalFileSystem  # type: ignore[import-untyped]
 
+    if not url:
+        raise UnusableInput("the source is empty; name a folder, a file or a URL")
     scheme = match[1].lower() if (match := _URL.match(url)) else None
     try:
-        yield url_to_fs(url) if scheme else (LocalFileSystem(), Path(url).expanduser().absolute().as_posix())
+        yield url_to_fs(url) if scheme else (LocalFileSystem(), user_path(url).absolute().as_posix())
     except UnusableInput:
         raise
     except ImportError as error:
