@@ -9,6 +9,7 @@ from dbt_why.ask import Conversation
 from dbt_why.settings import Settings
 from dbt_why.sources.open import open_source
 from dbt_why.workspace import Workspace
+from tests.audit.built import node, write_project
 
 pytestmark = pytest.mark.usefixtures("embeddings")
 
@@ -123,3 +124,14 @@ def test_the_chat_in_a_real_terminal(recordings):
     terminal.sendeof()
     terminal.expect(pexpect.EOF)
     assert terminal.wait() == 0
+
+
+def test_a_project_without_snapshots_is_not_told_to_check_one(library, tmp_path):
+    question = "a customer's history is missing a change"
+    assert any(
+        cause.startswith("snapshot-")
+        for cause in Conversation(Workspace(None, library, Settings())).ask(question).causes
+    )
+    with open_source(str(write_project(tmp_path, node("customers", "select 1 as id")))) as files:
+        causes = Conversation(Workspace(files, library, Settings())).ask(question).causes
+    assert causes and not any(cause.startswith("snapshot-") for cause in causes)

@@ -1,7 +1,7 @@
 """Answer a question with no LLM: from the run's report, from the audit, or from the playbook alone."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dbt_why.artifacts.manifest import Node
 from dbt_why.artifacts.run import name_of
@@ -129,6 +129,8 @@ class Conversation:
     def _from_the_audit(self, question: str, nodes: list[Node], symptom: Symptom) -> Answer:
         workspace, project = self.workspace, self.workspace.project
         assert project
+        if not project.manifest.ids("snapshot") and "snapshot" not in question.lower():
+            symptom = replace(symptom, entries=[e for e in symptom.entries if not e.id.startswith("snapshot-")])
         small = len(workspace.nodes) <= _WHOLE_PROJECT
         surely = [node for node in nodes if mentions.is_unmistakable(node)]
         if surely:

@@ -20,6 +20,8 @@ def rows(project: Path, scratch: Path) -> Iterator[Row]:
     large = made(pad, project, scratch / "large", 10_000)
     artifacts = [str(large / "target" / name) for name in ("manifest.json", "run_results.json")]
     mine, load = side_by_side(partial(_explain, large), partial(python, "-c", _LOAD, *artifacts), rounds=5)
+    if mine.output.partition("\n")[2].split("  impact")[0] != small.output.partition("\n")[2].split("  impact")[0]:
+        raise SystemExit(f"the large project should give the diagnosis of the small one, and gave:\n{mine.output}")
     yield Row("explain, 10,000 models", mine.seconds, "json.load", load.seconds, 0.5)
     yield Row("explain, 10,000 models", mine.megabytes, "json.load", load.megabytes, 0.6, "MB")
     shutil.rmtree(large)

@@ -55,3 +55,22 @@ def test_a_model_is_never_told_to_ref_itself(case, explain):
     model = project / "models/marts/rpt_book_sales.sql"
     model.write_text(model.read_text().replace("-- was", "select * from"))
     assert explain(project).diagnoses[0].did_you_mean != "rpt_book_sales"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("'sum(total_paid)')", "'sum(total_paid)', digits=4)"), ("{{ digits }}", "{{ digits or 4 }}")],
+    ids=["passed", "guarded"],
+)
+def test_a_new_parameter_that_cannot_render_as_nothing_is_not_blamed(case, explain, old, new):
+    folder = case("macro-gains-a-parameter")
+    for path in [*folder.rglob("*.sql"), *folder.rglob("manifest.json")]:
+        path.write_text(path.read_text().replace(old, new))
+    assert "now takes" not in explain(folder / "project", state=folder / "state").diagnoses[0].summary
+
+
+def test_conflict_markers_in_a_comment_are_no_conflict(case, explain):
+    project = case("macro-gains-a-parameter") / "project"
+    macros = project / "macros/money.sql"
+    macros.write_text(macros.read_text() + "{#\n<<<<<<< HEAD\na\n=======\n#}\n")
+    assert "conflict" not in explain(project).diagnoses[0].summary

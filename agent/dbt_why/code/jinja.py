@@ -182,3 +182,20 @@ def _strings(source: Source, tokens: list[Token], opening: int) -> Iterator[tupl
             return
         elif depth == 1 and token.value in ("=", ","):
             keyword = tokens[index - 1].value if token.value == "=" else None
+
+
+def arguments(tokens: list[Token]) -> list[list[Token]]:
+    """What stands between the commas of the first pair of brackets."""
+    found: list[list[Token]] = [[]]
+    depth = 0
+    for token in tokens:
+        is_mark = token.kind == "operator"
+        depth -= is_mark and token.value in ")]}"
+        if depth == 0 and is_mark and token.value in ")]}":
+            break
+        if depth == 1 and is_mark and token.value == ",":
+            found.append([])
+        elif depth:
+            found[-1].append(token)
+        depth += is_mark and token.value in "([{"
+    return [argument for argument in found if argument]

@@ -98,9 +98,9 @@ class Sketcher:
     def _bind(self, body: Source, call: list[jinja.Token], names: Names) -> Names:
         """A macro's parameters, from the call's arguments and the macro's defaults."""
         opening = next(p for p in reversed(jinja.pieces(body.part(0, body.start))) if p.name in ("macro", "test"))
-        parameters = _arguments(opening.tokens)
+        parameters = jinja.arguments(opening.tokens)
         given = {tokens[0].value: tokens[2:] for tokens in parameters}
-        for index, tokens in enumerate(_arguments(call)):
+        for index, tokens in enumerate(jinja.arguments(call)):
             if len(tokens) > 2 and tokens[1].value == "=":
                 given[tokens[0].value] = tokens[2:]
             elif index < len(parameters):
@@ -122,7 +122,7 @@ class Sketcher:
         if words[1:4] == ["|", "join", "("] and len(words) == 6 and isinstance(items := names.get(words[0]), list):
             return words[4][1:-1].join(items)
         if words[:1] == ["["] or words[:2] in (["ref", "("], ["source", "("]):
-            values = [self._value(argument, names) for argument in _arguments(tokens)]
+            values = [self._value(argument, names) for argument in jinja.arguments(tokens)]
             strings = [value for value in values if isinstance(value, str)]
             if words[0] != "[":
                 return self.relation(strings)
@@ -133,20 +133,3 @@ class Sketcher:
 def asks_target(tokens: list[jinja.Token]) -> bool:
     """Whether a condition tells environments apart. `target.type` tells warehouses apart."""
     return bool(re.search(r"target\.(?:name|schema|database|dataset|catalog)", "".join(t.value for t in tokens)))
-
-
-def _arguments(tokens: list[jinja.Token]) -> list[list[jinja.Token]]:
-    """What stands between the commas of the first pair of brackets."""
-    found: list[list[jinja.Token]] = [[]]
-    depth = 0
-    for token in tokens:
-        is_mark = token.kind == "operator"
-        depth -= is_mark and token.value in ")]}"
-        if depth == 0 and is_mark and token.value in ")]}":
-            break
-        if depth == 1 and is_mark and token.value == ",":
-            found.append([])
-        elif depth:
-            found[-1].append(token)
-        depth += is_mark and token.value in "([{"
-    return [argument for argument in found if argument]

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dbt_why.locate.scene import Scene
 from dbt_why.trace.trail import Trail
 
-_VARYING = re.compile(r"^\s*LINE \d+:.*(?:\n\s*\^+)?|\b[0-9a-f]{8}-[0-9a-f-]{20,}|\d+", re.MULTILINE)
+_VARYING = re.compile(r"^\s*line \d+:.*(?:\n\s*\^+)?|\b[0-9a-f]{8}-[0-9a-f-]{20,}|\d+", re.MULTILINE)
 # A name that does not exist is one fault, however many nodes use it.
 _SHARED_NAMES = {
     "missing-relation": ("schema", "database", "relation"),
@@ -26,11 +26,12 @@ def group(trails: list[Trail]) -> list[list[Trail]]:
     return list(groups.values())
 
 
-def wording(scene: Scene) -> str:
+def wording(scene: Scene, *without: str) -> str:
     """The message without what differs between nodes that fail alike: the node's name, positions and ids."""
-    text = scene.failure.message.text or scene.failure.outcome.reading
-    name = scene.failure.outcome.name
-    return " ".join(_VARYING.sub("", text.replace(name, "") if name and len(name) > 3 else text).lower().split())[:600]
+    text = (scene.failure.message.text or scene.failure.outcome.reading).lower()
+    for name in (*without, scene.failure.outcome.name or ""):
+        text = text.replace(name.lower(), "") if len(name) > 3 else text
+    return " ".join(_VARYING.sub("", text).split())[:600]
 
 
 def _incident(trail: Trail) -> Hashable:
@@ -44,9 +45,12 @@ def _incident(trail: Trail) -> Hashable:
         return tuple(trail.unbuilt)
     if name := scene.value(*_SHARED_NAMES.get(entry.id, ())):
         return name.lower()
+    if entry.id == "connection-failed":  # one outage is worded differently by each query that it meets
+        return scene.cause.retry[0] == "no"
+    if entry.id == "permission-denied":  # one revoked grant names another relation for each node
+        return wording(scene, scene.last_name("relation", "table"))
     if entry.group == "warehouse":
-        signature = scene.cause.signature
-        return signature.pattern if signature and entry.id != "permission-denied" else wording(scene)
+        return scene.cause.signature.pattern if scene.cause.signature else wording(scene)
     if entry.id == "stale-source":
         return (scene.failure.outcome.name or "").partition(".")[0]
     if scene.spot and scene.spot.source.owner != scene.id:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from dbt_why.artifacts.past import Before
-from dbt_why.artifacts.run import Run
+from dbt_why.artifacts.run import Run, kind_of
 from dbt_why.code.codebase import Codebase
 from dbt_why.extract.failure import Extracted
 from dbt_why.history.last_good import LastGood
@@ -29,7 +31,7 @@ from dbt_why.trace.standing import Standing
 from dbt_why.trace.trail import Context, Trail
 
 FOLLOWED_ALIKE = 50
-"""Of failures with one message, this many are followed. If they all lead to one place, the rest are taken to."""
+"""Of failures with one message, this many are followed. If they lead to one place, the rest below it are too."""
 
 
 @dataclass
@@ -67,20 +69,33 @@ def trace(
 
 
 def _follow_all(scenes: list[Scene], context_of: Callable[[Scene], Context]) -> list[Trail]:
-    alike: dict[str, list[Trail]] = {}
+    alike: dict[str, dict[str | None, list[Trail]]] = {}
+    manifest = scenes[0].codebase.manifest
+
+    @cache
+    def reached_by(culprit: str) -> set[str]:
+        ids = [scene.id for scene in scenes if scene.id]
+        if not manifest:
+            return set(ids)
+        return set(manifest.calling(culprit, ids) if kind_of(culprit) == "macro" else manifest.descendants(culprit))
+
     trails = []
     for scene in scenes:
-        followed = alike.setdefault(wording(scene), [])
-        if len(followed) == FOLLOWED_ALIKE and followed[0].culprit and len(group(followed)) == 1:
+        by_culprit = alike.setdefault(wording(scene), {})
+        known = [
+            c for c in islice(by_culprit, FOLLOWED_ALIKE) if c is None or not scene.id or scene.id in reached_by(c)
+        ]
+        followed = by_culprit[known[0]] if len(known) == 1 and known[0] else []
+        if len(followed) == FOLLOWED_ALIKE and len(group(followed)) == 1:
             like = followed[0]
             scene.cause = like.scene.cause
             if like.scene.spot and like.scene.spot.source.owner == like.culprit:
                 scene.spot = replace(like.scene.spot, called_from=None)
             trails.append(replace(like, scene=scene, edits=[]))
             continue
-        trails.append(_follow(scene, context_of(scene)))
-        if len(followed) < FOLLOWED_ALIKE:
-            followed.append(trails[-1])
+        trails.append(trail := _follow(scene, context_of(scene)))
+        if len(same := by_culprit.setdefault(trail.culprit, [])) < FOLLOWED_ALIKE:
+            same.append(trail)
     return trails
 
 

@@ -152,7 +152,7 @@ class Planner:
         if macro in self._macros_seen:
             return []
         self._macros_seen.add(macro)
-        return [unique_id for unique_id in self._statuses if macro in self._codebase.macros_used(unique_id)]
+        return self._manifest.calling(macro, self._statuses) if self._manifest else []
 
     def _selection(
         self, roots: list[str], everything: list[str], verb: str, manifest: Manifest
@@ -258,10 +258,12 @@ class Planner:
         if self._verb and (narrowed or tests or len(outcomes) > _MAX_SELECTORS):
             return self._whole()
         select = [f"{'1+' * (trail.name in tests)}{selector(trail.scene.id or trail.name)}+" for trail in self._trails]
+        if len(select) > _MAX_SELECTORS:
+            self._notes.append("too many nodes failed to name them: add the original command's --select, if it had one")
         return spell(
             self._invocation,
             self._verb or "build",
-            select[:_MAX_SELECTORS],
+            select if len(select) <= _MAX_SELECTORS else [],
             self._options.get("exclude", []),
             self._batch_range([]),
         )

@@ -10,6 +10,7 @@ from dbt_why.code.source import Source
 from dbt_why.trace.trail import Context, Trail
 
 _CONFLICT = re.compile(r"^(<{7})(?: .*)?\n(?:.*\n){0,2000}?={7}$", re.MULTILINE)
+_COMMENTS = (("{#", "#}"), ("/*", "*/"))
 _SYNTAX = ("sql-syntax", "jinja-syntax", "yaml-syntax", "python-model-error", "seed-load")
 _RENDERED_IN_COMMENTS = ("missing-ref", "missing-var", "undefined-macro")
 _BARE_VAR = re.compile(r"""\{\{-?\s*((?:env_)?var)\(\s*['"]([\w.-]+)['"][^{}|]*\}\}""")
@@ -27,6 +28,11 @@ def _merge_conflict(trail: Trail, _: Context) -> bool:
     scene = trail.scene
     source = scene.spot.source if scene.spot else scene.codebase.file(scene.file) or scene.own
     if scene.cause.entry.id not in _SYNTAX or not source or not (marker := _CONFLICT.search(source.text)):
+        return False
+    above = source.text[: marker.start()]
+    if any(
+        above.rfind(opening) > above.rfind(closing) for opening, closing in _COMMENTS if source.file.endswith(".sql")
+    ):
         return False
     scene.spot = source.spot(*marker.span(1))
     trail.summary = f"{source.file} still holds a merge conflict"
@@ -91,31 +97,39 @@ def _new_parameter(trail: Trail, context: Context) -> bool:
     scene, baseline = trail.scene, context.baseline
     if not baseline or not scene.own or scene.cause.entry.group not in ("sql", "data") or context.changed(scene.id):
         return False
-    for call in jinja.calls(scene.own):
+    for piece, call in ((p, call) for p in jinja.pieces(scene.own) for call in jinja.calls_in(scene.own, p)):
         now, then = scene.codebase.macro(call.name), baseline.then.macro(call.name)
-        needed, before = _parameters(now, with_default=False), _parameters(then, with_default=True)
-        new = [name for name in needed[len(before) :] if name not in before] if then else []
-        if not new or not now or not now.owner or trail.culprit not in (None, now.owner):
+        if not now or not then or not now.owner or trail.culprit not in (None, now.owner):
             continue
-        if scene.spot and scene.spot.source.owner != now.owner and scene.spot.line != call.spot.line:
+        given = jinja.arguments([token for token in piece.tokens if token.start >= call.spot.end])
+        known = {tokens[0].value for tokens in _parameters(then)}
+        new = next((name for name in _left_out(now, given) if name not in known and _only_printed(now, name)), None)
+        if not new or (scene.spot and scene.spot.source.owner != now.owner and scene.spot.line != call.spot.line):
             continue
         if not scene.spot:
             trail.recast(context, "macro-error", "likely")
             scene.spot, scene.suspects = call.spot, []
+        scene.cause.confidence = "likely"
         trail.blame(now.owner)
-        trail.subject = new[0]
-        trail.summary = f"the macro {name_of(now.owner)} now takes {new[0]}, and {trail.name} calls it without"
-        trail.fix = f"pass {new[0]} in each call, or give it a default in the macro"
+        trail.subject = new
+        trail.summary = f"the macro {name_of(now.owner)} now takes {new}, and {trail.name} calls it without"
+        trail.fix = f"pass {new} in each call, or give it a default in the macro"
         return True
     return False
 
 
-def _parameters(macro: Source | None, with_default: bool) -> list[str]:
-    opening = next((piece for piece in jinja.pieces(macro) if piece.name == "macro"), None) if macro else None
-    tokens = opening.tokens if opening else []
-    after = (",", ")", "=") if with_default else (",", ")")
-    return [
-        token.value
-        for left, token, right in zip(tokens, tokens[1:], tokens[2:], strict=False)
-        if token.kind == "name" and left.value in ("(", ",") and right.value in after
-    ]
+def _parameters(macro: Source) -> list[list[jinja.Token]]:
+    return jinja.arguments(next((piece.tokens for piece in jinja.pieces(macro) if piece.name == "macro"), []))
+
+
+def _left_out(macro: Source, given: list[list[jinja.Token]]) -> list[str]:
+    """The parameters with no default that a call does not fill."""
+    named = {tokens[0].value for tokens in given if len(tokens) > 2 and tokens[1].value == "="}
+    rest = _parameters(macro)[len(given) - len(named) :]
+    return [tokens[0].value for tokens in rest if len(tokens) == 1 and tokens[0].value not in named]
+
+
+def _only_printed(macro: Source, name: str) -> bool:
+    """No `if` or filter makes up for its absence."""
+    uses = [p for p in jinja.pieces(macro) if p.name != "macro" and any(token.value == name for token in p.tokens)]
+    return bool(uses) and all(piece.kind == "output" and len(piece.tokens) == 1 for piece in uses)
