@@ -2,13 +2,17 @@
 
 import atexit
 import gc
+import sys
 
+_READ_ONE_RUN = ("explain", "audit")
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main() -> None:
-    # By default the collector walks the imported modules again and again, and once more at exit, to free nothing.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # These keep nearly all that they make, so the collector would walk it again and again to free nothing.
+    # The commands that read many runs need it as it is.
+    if sys.argv[1:] and sys.argv[1] in _READ_ONE_RUN:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     from dbt_why.cli import app
 
