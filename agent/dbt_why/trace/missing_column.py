@@ -58,9 +58,11 @@ def _reads_another_parent(trail: Trail, context: Context, name: str) -> bool:
         return False
     then, now = ({n for call in jinja.calls(text, "ref") for n in call.arguments[-1:]} for text in (old, scene.own))
     dropped, added = then - now, sorted(now - then)
-    parents = manifest.nodes(i for i in manifest.ids("model", "seed", "snapshot") if dropped and name_of(i) in dropped)
+    if not dropped or len(added) != 1:
+        return False
+    parents = manifest.nodes(i for i in manifest.ids("model", "seed", "snapshot") if name_of(i) in dropped)
     had = next((parent for parent in parents if name in scene.lineage.of_node(parent).named), None)
-    if not had or len(added) != 1:
+    if not had:
         return False
     trail.subject = added[0]
     trail.summary = f"{trail.name} now refs {added[0]} in place of {had.name}, and {added[0]} has no {name}"

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.code import yaml_places
 from dbt_why.code.source import Spot, only
+from dbt_why.locate.scene import Scene
 from dbt_why.sql.columns import Column
 from dbt_why.sql.grain import as_key
+from dbt_why.sql.parse import parse
 from dbt_why.sql.project import Model
 from dbt_why.text import plural
 from dbt_why.trace.baseline import Baseline
@@ -28,7 +30,7 @@ def trace_type_mismatch(trail: Trail, context: Context) -> None:
     if uneven and context.baseline and not context.changed(scene.id):
         _blame_new_shape(trail, context.baseline)
         return
-    if scene.node and scene.node.materialized == "incremental" and scene.origin and scene.origin.is_generated:
+    if scene.node and scene.node.materialized == "incremental" and _is_dbts_own_merge(scene):
         _against_the_existing_table(trail, context, scene.node)
         return
     if not scene.model or not part or context.is_new(scene.spot):
@@ -48,8 +50,15 @@ def trace_type_mismatch(trail: Trail, context: Context) -> None:
         trail.fix = f"give {column.name} its old type in {column.node.name}, or cast it in {trail.reader}"
 
 
+def _is_dbts_own_merge(scene: Scene) -> bool:
+    if not scene.origin or not scene.origin.is_generated:
+        return False
+    statements = parse(scene.origin.sql, scene.codebase.adapter)
+    return bool(statements) and all(isinstance(statement, exp.DML) for statement in statements)
+
+
 def _against_the_existing_table(trail: Trail, context: Context, node: Node) -> None:
-    """The statement is dbt's own merge, so the two types are today's and the table's."""
+    """The two types are today's and the table's."""
     columns = trail.scene.lineage.of_node(node).named
     names = [trail.scene.last_name("column").lower(), *sorted(as_key(node.setting("unique_key")) or ())]
     suspects = [columns[name] for name in names if name in columns]
