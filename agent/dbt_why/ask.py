@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import name_of
 from dbt_why.errors import UnusableInput
 from dbt_why.explain import explain

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import name_of
 from dbt_why.audit.findings import findings_of, leads_of, reason_to_ignore, unknown_ignores
 from dbt_why.audit.lead import Lead

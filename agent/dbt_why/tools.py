@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from typing import Literal
 
 from dbt_why.artifacts.logged import slices_with_id
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import Place, kind_of, name_of
 from dbt_why.ask import Conversation
 from dbt_why.audit.project import Project

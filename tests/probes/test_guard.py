@@ -1,7 +1,7 @@
 import jinja2
 import pytest
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.probes.guard import Refused, as_text, read_only
 from dbt_why.probes.writer import Writer
 from dbt_why.sql.parse import parse

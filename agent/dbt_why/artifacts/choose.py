@@ -7,7 +7,7 @@ from dbt_why.artifacts import logged as log_reader
 from dbt_why.artifacts import verdict
 from dbt_why.artifacts.decoding import tolerant
 from dbt_why.artifacts.logged import Logged
-from dbt_why.artifacts.manifest import project_path
+from dbt_why.artifacts.node import project_path
 from dbt_why.artifacts.options import WORKING_COMMANDS
 from dbt_why.artifacts.results import Results, read_results
 from dbt_why.artifacts.run import FAILED, Invocation

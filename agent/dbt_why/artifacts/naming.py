@@ -2,7 +2,7 @@
 
 import re
 
-from dbt_why.artifacts.manifest import project_path
+from dbt_why.artifacts.node import project_path
 from dbt_why.artifacts.run import Outcome, Run, name_of
 
 _GENERATED_PATH = re.compile(r"target[/\\]+(?:run|compiled)[/\\]+([\w-]+)[/\\]+(?!\w+\.\w+\b)")

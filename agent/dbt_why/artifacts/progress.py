@@ -5,7 +5,7 @@ from collections import Counter
 
 from dbt_why.artifacts.batches import batch_of
 from dbt_why.artifacts.events import Event
-from dbt_why.artifacts.manifest import project_path
+from dbt_why.artifacts.node import project_path
 from dbt_why.artifacts.outcomes import Outcomes
 from dbt_why.artifacts.run import FAILED, Outcome, Place, Query
 

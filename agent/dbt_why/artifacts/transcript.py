@@ -9,7 +9,7 @@ from dbt_why import limits
 from dbt_why.artifacts.blocks import HOOK_FAILED, NODE, Block, find_blocks
 from dbt_why.artifacts.events import Event
 from dbt_why.artifacts.facts import Ending, read_facts
-from dbt_why.artifacts.manifest import project_path
+from dbt_why.artifacts.node import project_path
 from dbt_why.artifacts.progress import UNIQUE_ID, Progress, hook_id
 from dbt_why.artifacts.run import FAILED, PASSED, Invocation, Outcome
 

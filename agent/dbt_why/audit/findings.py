@@ -1,6 +1,6 @@
 """From leads to the findings that are reported."""
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import Project
 from dbt_why.audit.registry import ALL_CHECKS

@@ -6,7 +6,7 @@ from functools import cached_property
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit import naming
 from dbt_why.audit.project import Project
 from dbt_why.sql.columns import Input, inputs

@@ -7,7 +7,7 @@ from typing import Literal
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit.project import Project
 from dbt_why.sql.columns import inputs
 from dbt_why.sql.grain import conjuncts

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
-from dbt_why.artifacts.manifest import Manifest, Node
+from dbt_why.artifacts.manifest import Manifest
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import PASSED, Invocation, Outcome
 from dbt_why.artifacts.transcript import Transcript
 from dbt_why.audit.series import Remembered, merged

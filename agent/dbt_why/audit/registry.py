@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit.checks import (
     creeping_run_time,
     dead_incremental_guard,

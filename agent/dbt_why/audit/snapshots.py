@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit.project import Project
 from dbt_why.sql.grain import Key, as_key
 from dbt_why.sql.project import Model

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit.project import Project
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
-from dbt_why.artifacts.manifest import Manifest, Node
+from dbt_why.artifacts.manifest import Manifest
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import kind_of, name_of
 from dbt_why.code import jinja
 from dbt_why.code.source import Source

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.code import jinja, yaml_places
 from dbt_why.code.codebase import Codebase
 from dbt_why.code.source import Source

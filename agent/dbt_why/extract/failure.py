@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import Outcome, Place, Query, Run
 from dbt_why.extract.message import Message, parse_message
 from dbt_why.text import plural

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dbt_why import limits
 from dbt_why.artifacts.blocks import ERROR_CLASS, HOOK_FAILED, NODE, V2_CODE
-from dbt_why.artifacts.manifest import project_path
+from dbt_why.artifacts.node import project_path
 from dbt_why.redact import redact
 from dbt_why.text import without_middle
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from dbt_why.artifacts.manifest import Manifest, Node, reach
+from dbt_why.artifacts.manifest import Manifest, reach
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import name_of
 from dbt_why.code.codebase import Codebase
 from dbt_why.history.lazy import Lazy

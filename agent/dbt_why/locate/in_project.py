@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from dbt_why.artifacts.manifest import project_path
+from dbt_why.artifacts.node import project_path
 from dbt_why.code import jinja, yaml_places
 from dbt_why.code.configs import configured
 from dbt_why.code.source import Source, Spot, only

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.code.codebase import Codebase
 from dbt_why.code.origin import Origin
 from dbt_why.code.source import Source, Spot

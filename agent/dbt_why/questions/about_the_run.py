@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import PASSED, kind_of, name_of
 from dbt_why.audit.project import Project
 from dbt_why.report import Diagnosis, Report

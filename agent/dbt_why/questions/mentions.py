@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import name_of
 from dbt_why.audit.project import Project
 from dbt_why.playbook.lexical import Lexicon

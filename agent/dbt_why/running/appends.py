@@ -2,7 +2,8 @@
 
 import re
 
-from dbt_why.artifacts.manifest import Manifest, Node
+from dbt_why.artifacts.manifest import Manifest
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import PASSED, Outcome, Run
 
 # A procedure may insert, and nothing here can see into it.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.code.sketch import UNKNOWN
 from dbt_why.sql.memo import Memo
 from dbt_why.sql.project import Model, ProjectSql

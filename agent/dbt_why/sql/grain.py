@@ -7,7 +7,7 @@ from functools import cache
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.sql.columns import Input, Lineage, inputs
 from dbt_why.sql.memo import Memo
 from dbt_why.sql.project import Model

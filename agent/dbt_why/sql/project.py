@@ -12,7 +12,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, build_scope
 
 from dbt_why import limits
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.code.codebase import Codebase
 from dbt_why.code.origin import EPHEMERAL_PREFIX, Origin
 from dbt_why.code.sketch import Sketcher

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.code.source import Spot
 from dbt_why.sql.columns import Input, inputs
 from dbt_why.sql.grain import Key, as_key, tested_key

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.sql.columns import Column
 from dbt_why.trace.impact import tested_models
 from dbt_why.trace.trail import Context, Trail

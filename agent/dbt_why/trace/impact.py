@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import PASSED, Run, kind_of
 from dbt_why.code.codebase import RELATION_KINDS, Codebase
 from dbt_why.report import Exposure, Impact

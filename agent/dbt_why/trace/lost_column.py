@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.code.source import Spot
 from dbt_why.sql.columns import Column, Columns
 from dbt_why.sql.parse import parse

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.extract.evidence import derived
 from dbt_why.locate.scene import Scene
 from dbt_why.probes.dbt_show import Row

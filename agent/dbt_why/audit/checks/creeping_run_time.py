@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from statistics import median
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import Project
 from dbt_why.audit.series import in_job

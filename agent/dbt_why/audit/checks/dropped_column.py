@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit import snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import Project

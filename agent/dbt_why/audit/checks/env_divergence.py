@@ -6,7 +6,7 @@ from difflib import ndiff
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import PASSED, Outcome
 from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.lead import Lead, Standing

@@ -6,7 +6,7 @@ from functools import partial
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit import naming, snippets
 from dbt_why.audit.joins import Joined, has_plain_joins, joined_selects
 from dbt_why.audit.lead import Lead

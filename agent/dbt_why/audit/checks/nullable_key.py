@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit import nulls, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import Project, tested_column

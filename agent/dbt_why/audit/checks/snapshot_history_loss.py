@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.artifacts.run import Outcome
 from dbt_why.audit import snippets
 from dbt_why.audit.lead import Lead

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit import snippets
 from dbt_why.audit.joins import joined_selects
 from dbt_why.audit.lead import Lead

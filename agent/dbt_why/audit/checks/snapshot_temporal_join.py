@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit import snippets
 from dbt_why.audit.joins import Joined, joined_selects
 from dbt_why.audit.lead import Lead

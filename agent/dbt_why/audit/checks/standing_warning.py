@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import Project, tested_column
 from dbt_why.audit.series import in_job

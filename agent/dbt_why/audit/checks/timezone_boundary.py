@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import Project

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import Project

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.manifest import Node
+from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.incremental import Watermark
 from dbt_why.audit.lead import Lead
