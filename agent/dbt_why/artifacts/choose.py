@@ -41,9 +41,9 @@ class Chooser:
         if wanted and not (logged or own):
             raise UnusableInput(f"no invocation starts with {wanted}; ids stand in the lines of === in dbt.log")
         newest = max(found, key=lambda results: str(results.invocation.finished_at or ""), default=None)
-        if logged and logged.transcript.is_terse and not logged.transcript.invocation.id and not self._is_hosted:
+        if logged and logged.transcript.is_terse and not logged.transcript.invocation.id and not files.is_hosted:
             return self._for_terse(logged, newest)
-        if logged and logged.transcript.is_scrap and not own and not self._is_hosted:
+        if logged and logged.transcript.is_scrap and not own and not files.is_hosted:
             return self._for_scrap(logged, newest)
         if wanted or not newest:
             return logged, own
@@ -103,10 +103,6 @@ class Chooser:
             return logged, None
         raise UnusableInput(f"{said}; pass the whole log or the console output")
 
-    @property
-    def _is_hosted(self) -> bool:
-        return bool(self._files.job and self._files.job.is_hosted)
-
     def _last(self) -> Logged | None:
         files = self._files
         return tolerant(files, files.log, lambda _: log_reader.last_working(files, self._results_of), self._notes)
@@ -124,7 +120,7 @@ class Chooser:
 
     def _is_same_step(self, logged: Logged, results: Results) -> bool:
         """A service's log may name no invocation. The step's results are its own if the two agree on how it ended."""
-        if not self._is_hosted:
+        if not self._files.is_hosted:
             return False
         seen = logged.transcript.outcomes
         in_log, in_results = (any(o.status in FAILED for o in outcomes) for outcomes in (seen, results.outcomes))

@@ -8,11 +8,12 @@ from dbt_why.artifacts.logged import Logged, slices_with_id
 from dbt_why.artifacts.manifest import Manifest
 from dbt_why.artifacts.results import Results
 from dbt_why.artifacts.run import Outcome, Run
+from dbt_why.artifacts.transcript import TERSE_LEVELS
 from dbt_why.errors import UnusableInput
 from dbt_why.text import listed
 
 _NARROWING = ("select", "exclude", "selector", "resource_types", "exclude_resource_types")
-_TERSE_LEVELS = ("warn", "error", "none")
+_WITHOUT_AN_END = (*TERSE_LEVELS, "none")
 _NO_HOOK_RESULTS = re.compile(r"1\.[0-8]\.")
 _DEFAULT_SELECTOR = re.compile(r"^[ \t-]*+default:(?! *false)", re.MULTILINE | re.IGNORECASE)
 _ADVICE = "pass the whole log or the console output"
@@ -40,13 +41,13 @@ def doubt_results_alone(run: Run, results: Results) -> None:
 def doubt_green_log(run: Run, logged: Logged, results: Results | None) -> None:
     """A log that was cut can stop before a run's failure, or before the whole run."""
     files, invocation, log = run.files, run.invocation, logged.files[-1]
-    if files.job and files.job.is_hosted:  # the service says how the step ended
+    if files.is_hosted:  # the service says how the step ended
         return
     if not results:
         other = run.manifest.metadata.invocation_id if run.manifest and not run.manifest_is_own else None
         if other and invocation.options.get("write_json") and not slices_with_id(files, other):
             raise UnusableInput(f"{log} ends in a green run, but lacks the one that wrote manifest.json; {_ADVICE}")
-    elif not logged.transcript.ending.closed and invocation.options.get("log_level_file") not in _TERSE_LEVELS:
+    elif not logged.transcript.ending.closed and invocation.options.get("log_level_file") not in _WITHOUT_AN_END:
         if selected := _all_selected(run):
             _add_missing_models(run, selected)
         if not run.failures and not files.results and (not selected or _may_hide_a_hook(run, selected)):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from dbt_why.artifacts import logfile
 from dbt_why.artifacts.logged import read_slices
 from dbt_why.artifacts.options import WORKING_COMMANDS
 from dbt_why.artifacts.past import recent_invocations
@@ -35,7 +34,7 @@ def earlier_runs(files: RunFiles, last: RunInfo, since: datetime | None) -> Iter
     next_start: tuple[datetime, timedelta] | None = None
     for slices in recent_invocations(files):
         invocation = read_slices(files, slices).transcript.invocation
-        first = _CLOCK.search(logfile.Slice(slices[0].path, slices[0].start, slices[0].start + 2000).read())
+        first = _CLOCK.search(slices[0].head())
         if not invocation.clock or not first or not (next_start or invocation.id == last.invocation_id):
             continue
         start, end = _of_day(first[0].decode()), _of_day(invocation.clock)

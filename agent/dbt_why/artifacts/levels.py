@@ -37,12 +37,10 @@ def lacks_command(transcript: Transcript) -> bool:
 
 def complete(transcript: Transcript, results: Results | None) -> None:
     invocation, ending, last = transcript.invocation, transcript.ending, transcript.last
+    invocation.command = results.invocation.command if results else None
     if transcript.errors or ending.failed or ending.interrupted or ending.nothing_selected:
-        invocation.command = results.invocation.command if results else None
         return
-    if results:
-        invocation.command = results.invocation.command
-    elif not transcript.outcomes and last and last.level == "info" and not _is_start_up(last.text):
+    if not results and not transcript.outcomes and last and last.level == "info" and not _is_start_up(last.text):
         invocation.command = ONLY_LOOKED
     if invocation.command and invocation.command not in _CLOSED_AT_INFO:
         ending.closed = ending.passed = True

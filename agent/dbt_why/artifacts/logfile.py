@@ -19,6 +19,7 @@ _CUT_OPENING = re.compile(
     rb"\n\r?\n(?P<text>=+(?: [\d :.TZ+-]*(?:\|[ 0-9a-f-]*=*)?)?)\Z"
     rb"|Flushing usage events.*\n(?P<json>\{(?!.*\}\}\s*\Z).*)\Z"
 )
+_HEAD_BYTES = 2000
 _FIRST_BLOCK = 4096
 _BLOCK = 256 * 1024
 _OVERLAP = 4096
@@ -37,6 +38,10 @@ class Slice:
         with open_utf8(self.path) as stream:
             stream.seek(self.start)
             return stream.read(self.end - self.start)
+
+    def head(self) -> bytes:
+        """Enough to hold the invocation's id and its first time of day."""
+        return Slice(self.path, self.start, min(self.start + _HEAD_BYTES, self.end)).read()
 
     def is_cut_opening(self) -> bool:
         with open_utf8(self.path) as stream:
@@ -60,13 +65,17 @@ def invocations(log: Path) -> Iterator[list[Slice]]:
             while end > 0:
                 start = _cut_opening(stream, end) or _last_start(stream, end)
                 pending.insert(0, Slice(path, start or 0, end))
-                limits.refuse_above(sum(s.end - s.start for s in pending), limits.INVOCATION_BYTES, "one run's log")
+                limits.refuse_above(size_of(pending), limits.INVOCATION_BYTES, "one run's log")
                 if start is None:
                     break
                 yield pending
                 pending, end = [], start
     if pending:
         yield pending
+
+
+def size_of(slices: list[Slice]) -> int:
+    return sum(part.end - part.start for part in slices)
 
 
 def within_the_limit(remaining: Iterator[list[Slice]]) -> Iterator[list[Slice]]:

@@ -83,7 +83,7 @@ def slices_with_id(files: RunFiles, prefix: str) -> list[logfile.Slice]:
 
 
 def has_id(slices: list[logfile.Slice], prefix: str) -> bool:
-    head = logfile.Slice(slices[0].path, slices[0].start, min(slices[0].start + 2000, slices[0].end)).read()
+    head = slices[0].head()
     return not prefix or f"| {prefix}".encode() in head or f'"{prefix}'.encode() in head
 
 
@@ -151,7 +151,7 @@ def _failures(logged: Logged) -> list[Outcome]:
 def _unrepaired(files: RunFiles, logged: Logged, earlier: Iterator[list[logfile.Slice]]) -> list[str]:
     """A green step must not hide that the step before it failed."""
     slices = next(logfile.within_the_limit(earlier), None)
-    if not slices or sum(part.end - part.start for part in slices) > _SMALL_BYTES:
+    if not slices or logfile.size_of(slices) > _SMALL_BYTES:
         return []
     before = read_slices(files, slices)
     then, now = before.transcript.invocation, logged.transcript.invocation

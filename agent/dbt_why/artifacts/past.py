@@ -73,5 +73,5 @@ def recent_invocations(files: RunFiles) -> Iterator[list[logfile.Slice]]:
 def _with_total_size(invocations: Iterator[list[logfile.Slice]]) -> Iterator[tuple[int, list[logfile.Slice]]]:
     size = 0
     for slices in invocations:
-        size += sum(part.end - part.start for part in slices)
+        size += logfile.size_of(slices)
         yield size, slices

@@ -42,9 +42,8 @@ def read_pasted(files: RunFiles, console: Console) -> Run:
         call = repr(sorted(run.invocation.options.items()))
         repeated = bool(run.invocation.options) and call in green_later
         if run.failures and not repeated and not all((f.name, target) in passed_later for f in run.failures):
-            run.notes += [f"{plural(later, 'later invocation')} in this output did not repair this failure"] * bool(
-                later
-            )
+            if later:
+                run.notes.append(f"{plural(later, 'later invocation')} in this output did not repair this failure")
             return run
         passed_later |= {(outcome.name, target) for outcome in run.outcomes if outcome.status in PASSED}
         if not run.failures:

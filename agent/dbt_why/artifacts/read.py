@@ -31,9 +31,9 @@ def read_run(files: RunFiles, invocation_id: str | None = None) -> Run:
 
 
 def _refuse_beside_a_failure(green: Run) -> None:
-    for name, files in green.files.others.items():
+    for name, open_other in green.files.others.items():
         try:
-            other = _read(files, None)
+            other = _read(open_other(), None)
         except UnusableInput:
             continue
         if other.recognised and other.failures:

@@ -38,8 +38,10 @@ def take(manifest: Manifest, redacted: Redactor) -> Snapshot:
     # Decoding a node reveals the secrets that it rendered, so all are decoded before any is redacted.
     nodes = list(manifest.nodes(manifest.ids(*_KINDS, f"macro.{manifest.metadata.project_name}")))
     bodies = {redact_for_others(node.unique_id): _piece(node, redacted) for node in nodes}
-    index = json.dumps({unique_id: _digest(body) for unique_id, body in bodies.items()}, sort_keys=True)
-    return Snapshot(_digest(index), {_digest(body): body for body in (*bodies.values(), index)})
+    digests = {unique_id: _digest(body) for unique_id, body in bodies.items()}
+    index = json.dumps(digests, sort_keys=True)
+    digest = _digest(index)
+    return Snapshot(digest, {**dict(zip(digests.values(), bodies.values(), strict=True)), digest: index})
 
 
 def redacted_field(name: str, encoded: bytes) -> str:

@@ -12,7 +12,6 @@ from dbt_why.sources.files import RunFiles
 from dbt_why.sources.folder import RESULT_FILES, from_folder, project_around
 
 _ID = re.compile(rb'(?:= [^|\n]{8,40} \| |"invocation_id": ?")([0-9a-f-]{36})')
-_HEAD_BYTES = 2000
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ def setting(command: Command, name: str) -> str | None:
 
 def _last_id(log: Path) -> str | None:
     try:
-        first = next(logfile.invocations(log))[0]
-        match = _ID.search(logfile.Slice(first.path, first.start, min(first.start + _HEAD_BYTES, first.end)).read())
+        match = _ID.search(next(logfile.invocations(log))[0].head())
     except (OSError, StopIteration, UnusableInput):
         return None
     return match[1].decode() if match else None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,10 +40,14 @@ class RunFiles:
     """The last good run's manifest, where the service has one."""
     service_error: str | None = None
     """The service's own word that this step failed. Whatever dbt's files say, the run has not passed."""
-    others: dict[str, "RunFiles"] = field(default_factory=dict)
+    others: dict[str, Callable[[], "RunFiles"]] = field(default_factory=dict)
     """By path, other runs that the source may have meant. A green run does not speak for them."""
     notes: list[str] = field(default_factory=list)
     _texts: dict[str, str | None] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_hosted(self) -> bool:
+        return bool(self.job and self.job.is_hosted)
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix() if self.root and path.is_relative_to(self.root) else str(path)

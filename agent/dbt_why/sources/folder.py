@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from dbt_why.errors import UnusableInput
@@ -106,7 +107,7 @@ def _project(root: Path, within: Path | None) -> RunFiles:
     elif newest and holds(within, newest):
         written = (files.log or files.target / "run_results.json").stat().st_mtime
         if newest.stat().st_mtime > written + _COPYING_SECONDS:
-            files.others[files.name(newest)] = RunFiles(root, files.target, newest)
+            files.others[files.name(newest)] = partial(RunFiles, root, files.target, newest)
     return files
 
 

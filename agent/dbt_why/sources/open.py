@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -125,7 +126,7 @@ def _from_archive(archive: Path, scratch: Path) -> RunFiles:
             # Results with no log can be left over from an earlier run, which the console output would show.
             rest = [p for p in (*found, *(texts if name != "dbt.log" else ())) if "dbt_packages" not in p.parts]
             others = (p for p in rest[:_OTHER_RUNS] if p != chosen and _is_readable(p))
-            files.others = {p.relative_to(into).as_posix(): _run_at(p, into) for p in others}
+            files.others = {p.relative_to(into).as_posix(): partial(_run_at, p, into) for p in others}
             return files
     if not texts:
         raise UnusableInput(f"{archive.name} holds no dbt.log, run_results.json or console output; pack one of them")
