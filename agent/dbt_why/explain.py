@@ -16,7 +16,7 @@ from dbt_why.history.measures import finish_time
 from dbt_why.playbook.classify import UNKNOWN, Classifier
 from dbt_why.playbook.entry import Entry
 from dbt_why.playbook.library import Library
-from dbt_why.redact import MASK, redact, sanitised
+from dbt_why.redact import redact, sanitised
 from dbt_why.report import Report, RunInfo
 from dbt_why.settings import Probing
 from dbt_why.sources.files import RunFiles
@@ -71,8 +71,6 @@ def _diagnose(
 
     report.status, report.diagnoses = "failed", [incident.diagnosis for incident in incidents]
     report.rerun, report.rerun_notes, report.restart = rerun.command, rerun.notes, rerun.restart
-    if rerun.command and redact(rerun.command) != rerun.command:
-        report.rerun_notes.append(f"a secret in the command is masked as {MASK}: put it back before you run it")
     report.notes = [*run.notes, *classifier.notes]
     if report.job:
         report.job = report.job.model_copy(update={"way_back": way_back(report)})

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+BOM = "\ufeff"
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,24}[A-Za-z]")
 _REMAINS = re.compile(r"\[\d{1,2}(?:;\d{1,3}){0,4}m(?!\])")
 # The escape byte is optional, or spelt out, because pastes and CI pages drop or mangle it.
@@ -24,7 +25,7 @@ def decode(data: bytes) -> str:
     # The library's own ranking takes colour codes for noise, and then prefers cp1252 to valid UTF-8.
     readings = from_bytes(data, threshold=100, preemptive_behaviour=False, cp_isolation=_ENCODINGS)
     best = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    return unix_lines(str(best or "").replace("\0", "")).removeprefix("\ufeff")
+    return unix_lines(str(best or "").replace("\0", "")).removeprefix(BOM)
 
 
 def unix_lines(text: str) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from dbt_why.text import unix_lines
+from dbt_why.text import BOM, unix_lines
 
 
 class DependsOn(msgspec.Struct):
@@ -63,7 +63,7 @@ class Node(msgspec.Struct):
 
     @property
     def code(self) -> str:
-        return unix_lines(self.raw_code or self.raw_sql or self.macro_sql or "")
+        return unix_lines(self.raw_code or self.raw_sql or self.macro_sql or "").removeprefix(BOM)
 
     @property
     def compiled(self) -> str:

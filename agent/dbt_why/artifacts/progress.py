@@ -30,6 +30,7 @@ _MARK = re.compile(
 _ID_IN_TEXT = re.compile(r"(?:query[-_ ]?id|command[-_]id|statement[-_]id)[=:] ?([\w-]{16,})", re.IGNORECASE)
 # Only PostgreSQL and BigQuery count the rows of a new table.
 _BUILT_ROWS = re.compile(r"SELECT (\d{1,15})(?: in |$)|CREATE TABLE \((\d{1,9}(?:\.\d{1,9})?)([kmb]?) rows")
+_MATERIALIZED = re.compile(r"(\w+) model \S+$")
 _SCALE = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 _DESCRIPTION = re.compile(
     r"batch (?P<batch>.{1,60}) of (?P<batched>\S+)|hook: (?P<hook>\S+)|freshness of (?P<source>\S+)"
@@ -123,6 +124,8 @@ class Progress:
                 outcome.batches_place = outcome.batches_place or event.place
             return
         outcome.status, outcome.rows = status, int(match[2]) if match[2] else None
+        if materialized := _MATERIALIZED.search(description):
+            outcome.materialized = materialized[1]
         outcome.built_rows = built_rows(match[3].rpartition(" [")[2])
         if not outcome.message:
             outcome.place = event.place

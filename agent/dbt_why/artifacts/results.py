@@ -28,6 +28,8 @@ class _File(msgspec.Struct):
     args: dict[str, Any] | None = None
 
 
+_V2_FAILED = "Error"
+"""All that dbt v2 says in the result of a node that failed, whatever happened."""
 _BRIEF = msgspec.json.Decoder(_Brief)
 
 
@@ -102,6 +104,8 @@ def _status(spelt: str) -> str:
 def _add_details(outcome: Outcome, result: dict[str, Any]) -> None:
     outcome.message = unix_lines(strip_colour(str(result.get("message") or result.get("error") or "")))
     outcome.compiled_code = unix_lines(str(result.get("compiled_code") or "")) or None
+    if outcome.message == _V2_FAILED:
+        outcome.message = ""
     if isinstance(response := result.get("adapter_response"), dict):
         outcome.query_id = str(response.get("query_id") or response.get("job_id") or "") or None
     if isinstance(batches := result.get("batch_results"), dict) and isinstance(batches.get("failed"), list):

@@ -43,6 +43,8 @@ class Outcome:
     """What happened, in our words, where dbt printed no error: a kill, an empty selection."""
     context: str = ""
     """Text around the message that may explain it where the message itself does not."""
+    materialized: str | None = None
+    """As the progress line gives it."""
     rows: int | None = None
     built_rows: int | None = None
     seconds: float | None = None

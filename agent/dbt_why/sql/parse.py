@@ -7,6 +7,7 @@ import sqlglot
 from sqlglot import exp
 
 from dbt_why import limits
+from dbt_why.text import BOM
 
 _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "fabricspark": "spark", "mariadb": "mysql"}
 _DIALECTS |= {"alloydb": "postgres", "greenplum": "postgres", "motherduck": "duckdb"}
@@ -29,7 +30,7 @@ def parse(sql: str, adapter: str | None) -> list[exp.Expr]:
     # sqlglot backtracks, and some nested calls double its work with each level. It counts the nodes that it discards.
     budget = _SPARE_NODES + 2 * len(sql)
     try:
-        return [tree for tree in sqlglot.parse(sql, dialect_of(adapter), max_nodes=budget) if tree]
+        return [tree for tree in sqlglot.parse(sql.replace(BOM, " "), dialect_of(adapter), max_nodes=budget) if tree]
     except Exception:  # beside its own errors, sqlglot lets Python's through on odd input
         return []
 

@@ -10,8 +10,10 @@ from dbt_why.artifacts.run import FAILED, PASSED, Run, kind_of, name_of
 from dbt_why.code.codebase import Codebase
 from dbt_why.report import Restart
 from dbt_why.text import listed
-from dbt_why.trace.command import original_verb, selector, spell
+from dbt_why.trace.appends import loaded_already, possibly_loaded
+from dbt_why.trace.command import SUPPLIED, original_verb, selector, spell, spell_without_refresh
 from dbt_why.trace.impact import tested_models
+from dbt_why.trace.stages import keeps_state, stages
 from dbt_why.trace.standing import Standing
 from dbt_why.trace.trail import Trail
 
@@ -53,6 +55,7 @@ class Planner:
         )
         by_node = all(o.name and o.kind != "operation" and not o.reading for o in outcomes)
         stopped_early = not self._run.results_file and not ran and self._verb is not None
+        command: str | None
         if self._verb == "source freshness" or all(outcome.kind == "source" for outcome in outcomes):
             select = [f"source:{o.name}" for o in outcomes if o.name and "." in o.name][:_MAX_SELECTORS]
             command = spell(self._invocation, "source freshness", select if len(select) == len(outcomes) else [], [])
@@ -67,6 +70,10 @@ class Planner:
                 )
         else:
             return Rerun()
+        if command is None:
+            return Rerun(None, self._notes, self._restart)
+        if secrets := list(dict.fromkeys(SUPPLIED.findall(command))):
+            self._notes.append(f"secrets are left out, and the command stops until you set {listed(secrets, 10)}")
         if not self._options and self._run.files.console:
             self._notes.append("the output does not show the original command: add its --vars and other flags")
         if not self._invocation.target and "invocation_command" not in self._options:
@@ -78,17 +85,21 @@ class Planner:
         command = f"dbt deps && {command}" if "packages" in causes and self._verb != "deps" else command
         return Rerun(command, self._notes, self._restart)
 
-    def _whole(self) -> str:
-        """The original command again."""
+    def _whole(self) -> str | None:
+        """The original command again, without the models that it would load twice."""
         assert self._verb
         done = [unique_id for unique_id, status in self._statuses.items() if status in PASSED]
-        exclude = [*self._options.get("exclude", []), *map(selector, self._appenders(done))]
+        appenders = self._appenders(done)
+        exclude = [*self._options.get("exclude", []), *map(selector, appenders)]
         extra = ["--selector", str(self._options["selector"])] if "selector" in self._options else []
-        if extra and exclude:  # dbt ignores --exclude beside --selector
-            self._notes.append("dbt ignores --exclude beside --selector: take those models out of the selector first")
+        if extra and appenders:
+            self._notes.append(
+                "dbt ignores --exclude beside --selector: exclude them in the selector, and run it again"
+            )
+            return None
         return spell(self._invocation, self._verb, self._options.get("select", []), exclude, extra)
 
-    def _from_nodes(self) -> str:
+    def _from_nodes(self) -> str | None:
         manifest = self._manifest
         if not manifest or not all(trail.scene.node for trail in self._trails):
             return self._without_graph()
@@ -103,6 +114,9 @@ class Planner:
         verb = (
             self._verb if self._verb in _KINDS_OF and {kind_of(i) for i in starts} <= _KINDS_OF[self._verb] else "build"
         )
+        if self._would_refresh_more(roots, everything, verb, manifest):
+            self._advise(starts, manifest)
+            return self._in_stages(roots, everything, verb, manifest)
         select, exclude = self._selection(roots, everything, verb, manifest)
         if (
             len(select) > _MAX_SELECTORS
@@ -116,9 +130,45 @@ class Planner:
         exclude = [*exclude, *map(selector, appenders)]
         self._advise(starts, manifest)
         command = spell(self._invocation, verb, select, exclude, self._batch_range(everything))
-        # Excluding a model also excludes its tests, and a failed one must pass before its children are built.
         tests = [i for i in left if kind_of(i) == "test" and (p := set(manifest.parents(i))) and p <= set(appenders)]
-        return f"{spell(self._invocation, 'test', list(map(selector, tests)), [])} && {command}" if tests else command
+        return self._after_its_tests(command, list(map(selector, tests)))
+
+    def _would_refresh_more(self, roots: list[str], everything: list[str], verb: str, manifest: Manifest) -> bool:
+        """Whether one command could fully refresh a node that the original command did not."""
+        if "full_refresh" not in self._options:
+            return False
+        narrowed = any(name in self._options for name in ("select", "selector")) or manifest.has_default_selector
+        if narrowed or verb != self._verb:
+            built = everything
+        else:  # what else is missing from the run was excluded, and stays so unless the fix needs it
+            built = everything if self._added(roots, everything, manifest) and "exclude" in self._options else []
+        return any(keeps_state(manifest, i) for i in built if i not in self._statuses)
+
+    def _in_stages(self, roots: list[str], everything: list[str], verb: str, manifest: Manifest) -> str:
+        """Name each node, and give --full-refresh only to those that the original command gave it to."""
+        wanted = {*self._added(roots, everything, manifest), *(i for i in everything if i in self._statuses)}
+        ids = [i for i in dict.fromkeys([*everything, *sorted(wanted)]) if i in wanted]
+        loaded = set(self._appenders(ids))
+        steps = stages(manifest, [i for i in ids if i not in loaded], self._statuses)
+        commands = []
+        for stage in steps:
+            # Every test is named where there are several stages, so that none runs before all its parents have.
+            nodes = [i for i in stage.nodes if len(steps) > 1 or "test" not in kind_of(i) or i in roots]
+            select = list(map(selector, nodes))
+            has_tests = verb == "build" and any("test" in kind_of(i) for i in everything)
+            extra = ["--indirect-selection", "cautious"] if has_tests and stage is not steps[-1] else []
+            if stage.refreshes:
+                commands.append(spell(self._invocation, verb, select, [], extra))
+            else:
+                commands.append(spell_without_refresh(self._invocation, verb, select, extra))
+        return " && ".join(commands)
+
+    def _added(self, roots: list[str], everything: list[str], manifest: Manifest) -> list[str]:
+        """The nodes that the original command left out and that the selected ones need rebuilt."""
+        needed = {*roots, *manifest.ancestors(*(i for i in everything if i in self._statuses))}
+        added = [i for i in everything if i not in self._statuses and i in needed]
+        views = [i for i in self._standing.views_on(added) if i not in self._statuses] if added else []
+        return list(dict.fromkeys([*added, *views]))
 
     def _starts(self, trail: Trail, manifest: Manifest) -> list[str]:
         """The nodes that the fix can change."""
@@ -165,10 +215,7 @@ class Planner:
         if not outside or (self._verb == "test" and verb == "build"):
             return plus, excluded
         wanted, rooted = [unique_id for unique_id in everything if unique_id in self._statuses], set(roots)
-        needed = {*roots, *manifest.ancestors(*wanted)}
-        added = [i for i in everything if i not in self._statuses and i in needed]
-        views = [i for i in self._standing.views_on(added) if i not in self._statuses] if added else []
-        between = list(map(selector, dict.fromkeys([*added, *views])))
+        between = list(map(selector, self._added(roots, everything, manifest)))
         lifted = bool(excluded and between)  # the original --exclude may cover the very node that needs the rebuild
         if not (terms or "selector" in self._options or lifted):
             return plus, excluded
@@ -182,15 +229,11 @@ class Planner:
 
     def _appenders(self, ids: list[str]) -> list[str]:
         """Incremental models with no key that have their rows already."""
-        rebuilt = "full_refresh" in self._options
-        nodes = self._manifest.materialized_as("incremental", ids) if self._manifest and not rebuilt else ()
-        found = [
-            node.unique_id
-            for node in nodes
-            if node.appends_without_key
-            and node.unique_id not in self._unbuilt
-            and self._statuses.get(node.unique_id) not in _UNDONE
-        ]
+        if self._manifest:
+            absent = [t for t in self._trails if t.scene.cause.entry.id == "unbuilt-upstream"]
+            found = loaded_already(self._run, self._manifest, ids, {i for trail in absent for i in trail.unbuilt})
+        else:
+            found = [] if "full_refresh" in self._options else possibly_loaded(self._run)
         if found:
             self._restart.appended_again = list(map(name_of, found))
             self._notes.append(
@@ -247,23 +290,31 @@ class Planner:
                     )
         self._notes = list(dict.fromkeys(self._notes))
 
-    def _without_graph(self) -> str:
-        outcomes = [trail.scene.failure.outcome for trail in self._trails]
+    def _without_graph(self) -> str | None:
         tests = [trail.name for trail in self._trails if trail.scene.failure.returned_rows]
         if tests:
             self._notes.append(f"with no manifest, the model that {listed(tests)} tests is not known: rebuild it first")
-        else:
+        if not any(status in PASSED for status in self._statuses.values()):
             self._notes.append("with no manifest, check that this runs no keyless incremental model a second time")
-        narrowed = any(name in self._options for name in ("select", "selector"))
-        if self._verb and (narrowed or tests or len(outcomes) > _MAX_SELECTORS):
-            return self._whole()
-        select = [f"{'1+' * (trail.name in tests)}{selector(trail.scene.id or trail.name)}+" for trail in self._trails]
+        narrowed = any(name in self._options for name in ("select", "selector", "full_refresh"))
+        if self._verb and (narrowed or tests or len(self._trails) > _MAX_SELECTORS):
+            return self._after_its_tests(self._whole(), tests)
+        select = [
+            ("1+" if trail.name in tests else "") + f"{selector(trail.scene.id or trail.name)}+"
+            for trail in self._trails
+        ]
         if len(select) > _MAX_SELECTORS:
             self._notes.append("too many nodes failed to name them: add the original command's --select, if it had one")
-        return spell(
-            self._invocation,
-            self._verb or "build",
-            select if len(select) <= _MAX_SELECTORS else [],
-            self._options.get("exclude", []),
-            self._batch_range([]),
-        )
+            select = []
+        exclude = self._options.get("exclude", [])
+        if tests or not select:  # the command reaches models that passed
+            done = [unique_id for unique_id, status in self._statuses.items() if status in PASSED]
+            exclude = [*exclude, *map(selector, self._appenders(done))]
+        command = spell(self._invocation, self._verb or "build", select, exclude, self._batch_range([]))
+        return self._after_its_tests(command, tests)
+
+    def _after_its_tests(self, command: str | None, tests: list[str]) -> str | None:
+        """Excluding a model also excludes its tests, and a failed one must pass before its children are built."""
+        if not command or not tests or not self._restart.appended_again:
+            return command
+        return f"{spell(self._invocation, 'test', tests, [])} && {command}"
