@@ -1,6 +1,6 @@
 import pytest
 
-from evals.bot_process import BotProcess
+from evals.bot_process import BotProcess, slack_env
 from evals.slack_stand_in import SlackStandIn
 from tests.history.conftest import history_server, url
 from tests.sources.conftest import cloud, databricks, storage
@@ -12,6 +12,12 @@ __all__ = ["cloud", "databricks", "history_server", "storage", "url"]
 def slack():
     with SlackStandIn() as stand_in:
         yield stand_in
+
+
+@pytest.fixture
+def connected(slack, monkeypatch):
+    for name, value in slack_env(slack).items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(params=["http", "socket"])

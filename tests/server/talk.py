@@ -9,7 +9,7 @@ def words(message):
     return json.dumps(message["blocks"], ensure_ascii=False)
 
 
-def press(bot, message, action):
+def press(bot, message, action, channel="C1"):
     """What the bot then posts, or shows to that person alone."""
     buttons = (button for block in message["blocks"] for button in block.get("elements", []))
     button = next(button for button in buttons if button.get("action_id") == action)
@@ -18,7 +18,7 @@ def press(bot, message, action):
         "type": "block_actions",
         "team": {"id": TEAM},
         "user": {"id": "U1", "team_id": TEAM},
-        "container": {"channel_id": "C1", "message_ts": message.get("ts"), "thread_ts": message.get("thread_ts")},
+        "container": {"channel_id": channel, "message_ts": message.get("ts"), "thread_ts": message.get("thread_ts")},
         "actions": [button | {"action_ts": bot.slack.next_ts()}],
     }
     bot.deliver("interactive", payload)

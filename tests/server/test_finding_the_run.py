@@ -44,7 +44,7 @@ def test_a_job_or_model_in_words_or_else_the_channels_latest(start, mode, slack,
         ("nightly", "upstream-rename"),
     ):
         explain_run(recordings / case / "project", job=Job(service="airflow", name=name, step="dbt"), record=True)
-    bot = start(mode, DBT_WHY_SLACK_CHANNELS='{"hourly sales": "C7"}')
+    bot = start(mode, DBT_WHY_SLACK_CHANNELS='{"hourly sales": "C7"}', DBT_WHY_SLACK_READERS='{"hourly*": ["C1"]}')
     assert "missing-column" in words(bot.ask("why did the nightly job fail?"))
     assert "missing-column" in words(bot.ask("what broke fct_orders?"))
     assert "division-by-zero" in words(bot.ask("why did the job fail?", channel="C7"))

@@ -3,8 +3,6 @@ import hmac
 import json
 from datetime import UTC, datetime
 
-import pytest
-
 from dbt_why.history.open import scratch_history
 from dbt_why.orchestrators import explain_run
 from dbt_why.report import Job
@@ -21,12 +19,6 @@ from tests.sources.stand_ins import cloud_step, databricks_task
 
 __all__ = ["stage"]
 CHANNELS = {"DBT_WHY_SLACK_CHANNELS": '{"*": "C1"}'}
-
-
-@pytest.fixture
-def connected(slack, monkeypatch):
-    for name, value in slack_env(slack).items():
-        monkeypatch.setenv(name, value)
 
 
 def night(cloud, number, **nodes):

@@ -15,6 +15,8 @@ from dbt_why.server.replies import Question, Reply
 from dbt_why.server.workers import TRIES
 from dbt_why.slack.alerts import SHARED, Alerts
 from dbt_why.slack.client import Refused
+from dbt_why.slack.retrying import SlackDown
+from dbt_why.slack.routes import EVERY_JOB, Audience
 from dbt_why.sources import services
 from dbt_why.views.slack_blocks import said
 from dbt_why.views.wording import without_scratch
@@ -62,13 +64,16 @@ class Bot:
             return Reply(said(SHARED))
         if claim.tries >= TRIES:  # it may be this very event that kills the process
             return Reply(said(_SORRY))
-        question = Question(event, claim.key, self.diagnoser)
+        audience = Audience(self.diagnoser.settings, event.channel)
+        question = Question(event, claim.key, self.diagnoser, audience)
         try:
             if event.kind == "question":
                 return question.reply()
             if event.action == "pick":
                 return question.diagnosis(question.card_of(event.text))
-            return Reply(pressed(event, self.diagnoser))
+            return Reply(pressed(event, self.diagnoser, audience))
+        except SlackDown:
+            raise
         except UnusableInput as error:
             return Reply(said(f"I could not answer: {without_scratch(str(error))}"))
         except Exception:
@@ -104,6 +109,6 @@ class Bot:
 
     def _tell_someone(self, text: str) -> None:
         slack, channels = self.diagnoser.slack, self.diagnoser.settings.slack_channels
-        channel = channels.get("*") or next(iter(channels.values()), None)
+        channel = channels.get(EVERY_JOB) or next(iter(channels.values()), None)
         if channel and not slack.is_shared(channel):
             slack.post(channel, said(text))

@@ -11,14 +11,15 @@ from dbt_why.server.diagnosing import Diagnoser
 from dbt_why.server.events import Event
 from dbt_why.server.origins import opened
 from dbt_why.slack.records import Card, Verdict
+from dbt_why.slack.routes import Audience
 from dbt_why.sources.files import Console, RunFiles
 from dbt_why.views import slack as view
 from dbt_why.views.slack_blocks import Message, actions, button, plain, said
 
 
-def pressed(event: Event, diagnoser: Diagnoser) -> Message:
+def pressed(event: Event, diagnoser: Diagnoser, audience: Audience) -> Message:
     memory = diagnoser.history.memory
-    if not (card := memory.get(Card, event.text)):
+    if not (card := diagnoser.remembered(event.text, audience)):
         raise UnusableInput("that answer is no longer in the history; ask again")
     causes = list(dict.fromkeys(diagnosis.cause for diagnosis in card.report.diagnoses))
     if event.action == "evidence":

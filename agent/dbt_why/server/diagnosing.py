@@ -15,9 +15,11 @@ from dbt_why.investigate import investigate, investigate_failure
 from dbt_why.playbook.library import Library
 from dbt_why.report import Answer, LlmUsage, Report
 from dbt_why.server.origins import opened
+from dbt_why.server.visible import VisibleHistory
 from dbt_why.settings import Probing, Settings
 from dbt_why.slack.client import Slack
 from dbt_why.slack.records import Card, Origin, Spend, Thread, Turn
+from dbt_why.slack.routes import Audience, channel_of_job
 from dbt_why.sources.files import RunFiles
 from dbt_why.sources.open import open_source
 from dbt_why.views.digest_wording import when
@@ -26,6 +28,7 @@ from dbt_why.workspace import Workspace
 
 _TURNS = 6
 _SPENT = "today's budget for the LLM is spent, so this is the rules' answer"
+_NO_PROJECT = "the project was not read, because its last run is of a job that belongs to another channel"
 
 
 @dataclass
@@ -38,17 +41,28 @@ class Diagnoser:
     """The operator's checkout, for questions that bring no files of their own."""
     probe: bool = False
 
-    def card(self, origin: Origin) -> Card:
+    def card(self, origin: Origin, audience: Audience) -> Card:
         with opened(origin, self.slack) as files:
             assert files
             # What a person pastes may be old or partial, so only a service's runs go into the history.
-            return Card(origin=origin, report=self.report(files, record=bool(origin.url)))
+            return Card(origin=origin, report=self.report(files, record=bool(origin.url), audience=audience))
 
-    def report(self, files: RunFiles, record: bool) -> Report:
-        history = self.history if record else None
-        report, retrieved = explain(files, self.library, history=history, record=record)
+    def remembered(self, key: str, audience: Audience) -> Card | None:
+        """A card that was posted. Its job may have been given a channel of its own since."""
+        card = self.history.memory.get(Card, key)
+        if card and not card.is_pasted:
+            audience.check(card.report)
+        return card
+
+    def report(self, files: RunFiles, record: bool, audience: Audience | None = None) -> Report:
+        """With no audience, it is for the job's own alert."""
+        report, retrieved = explain(files, self.library, history=self.history if record else None, record=record)
+        if audience and record:
+            audience.check(report)
         if not report.diagnoses or not self.settings.model:
             return report
+        audience = audience or Audience(self.settings, channel_of_job(job_name(report), self.settings))
+        history = VisibleHistory(self.history, audience) if record else None
         with self._budget(notes := list[str]()) as (settings, usage):
             workspace = Workspace(files, self.library, settings, history=history)
             report = investigate_failure(workspace, report, retrieved, lambda _: None)
@@ -63,7 +77,7 @@ class Diagnoser:
     def passed_since(self, card: Card) -> list[str]:
         """The sentence that must lead an answer about a failure that is over. A pasted log belongs to no job."""
         report = card.report
-        pasted = card.origin.text or card.origin.files
+        pasted = card.is_pasted
         trends = [None if pasted else self.history.trend(job_name(report), d.fingerprint) for d in report.diagnoses]
         times = [trend.fixed_at for trend in trends if trend and trend.fixed_at]
         over = times and len(times) == len(trends)
@@ -73,14 +87,15 @@ class Diagnoser:
             else []
         )
 
-    def stored(self, key: str) -> Card:
+    def stored(self, key: str, audience: Audience) -> Card:
         if not (report := self.history.report(key)):
             raise UnusableInput("that run is no longer in the history")
+        audience.check(report)
         for diagnosis in report.diagnoses:
             diagnosis.trend = self.history.trend(job_name(report), diagnosis.fingerprint)
         return Card.of_recorded(report)
 
-    def answer(self, question: str, card: Card | None, thread: Thread) -> Answer:
+    def answer(self, question: str, card: Card | None, thread: Thread, audience: Audience) -> Answer:
         """Adds the turn to `thread`."""
         notes: list[str] = []
         with ExitStack() as stack:
@@ -88,12 +103,15 @@ class Diagnoser:
                 files = stack.enter_context(opened(card.origin, self.slack)) if card else None
             except UnusableInput as error:
                 files, notes = None, [f"the run's files were not read again: {without_scratch(str(error))}"]
-            in_project = self.project is not None and (files is None or files.console is not None)
-            files = stack.enter_context(open_source(str(self.project))) if in_project else files
+            # What a person pastes must not unlock what the history or the checkout holds of another channel's job.
+            is_foreign = card and card.is_pasted and not self._may_hear_of_run(card.report, audience)
+            needs_project = not is_foreign and (files is None or files.console is not None)
+            project = self._project(stack, audience, notes) if needs_project else None
+            files, history = project or files, None if is_foreign else VisibleHistory(self.history, audience)
             settings, usage = stack.enter_context(self._budget(notes))
             # A probe runs dbt in the folder, so only the operator's own may be probed.
-            probing = Probing(settings) if self.probe and in_project else None
-            workspace = Workspace(files, self.library, settings, probing=probing, history=self.history, notes=notes)
+            probing = Probing(settings) if self.probe and project else None
+            workspace = Workspace(files, self.library, settings, probing=probing, history=history, notes=notes)
             if card:
                 workspace.report = card.report
             conversation = Conversation(
@@ -104,6 +122,21 @@ class Diagnoser:
         thread.turns = [*thread.turns, Turn(question=question, answer=answer)][-_TURNS:]
         thread.about = conversation.about
         return answer
+
+    def _project(self, stack: ExitStack, audience: Audience, notes: list[str]) -> RunFiles | None:
+        """The operator's checkout, unless its log and artifacts are of a run that the audience may not hear of."""
+        if not self.project:
+            return None
+        files = stack.enter_context(open_source(str(self.project)))
+        last = Workspace(files, self.library, self.settings).report if audience.is_restricted else None
+        if last and not self._may_hear_of_run(last, audience):
+            notes.append(_NO_PROJECT)
+            return None
+        return files
+
+    def _may_hear_of_run(self, report: Report, audience: Audience) -> bool:
+        """A run's files do not say which job ran it, but its record in the history does."""
+        return audience.may_hear_of(self.history.report(report.run.key) or report)
 
     @contextmanager
     def _budget(self, notes: list[str]) -> Iterator[tuple[Settings, LlmUsage]]:

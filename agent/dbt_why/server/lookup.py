@@ -9,8 +9,7 @@ from dbt_why.artifacts.run import name_of
 from dbt_why.errors import UnusableInput
 from dbt_why.history.identity import without_branch
 from dbt_why.history.store import History
-from dbt_why.settings import Settings
-from dbt_why.slack.alerts import channel_of_job
+from dbt_why.slack.routes import LEFT_OUT, Audience, channel_of_job
 from dbt_why.sources import services
 
 _LOOK_BACK = timedelta(days=3)
@@ -46,10 +45,11 @@ class Lookup:
     notes: list[str] = field(default_factory=list)
 
 
-def look_up(question: str, alert: str, channel: str, history: History, settings: Settings) -> Lookup:
+def look_up(question: str, alert: str, audience: Audience, history: History) -> Lookup:
     """Each job's latest failure that fits. With no name in the question or the alert above it, the one latest."""
     found = Lookup()
-    failed = sorted([*_recorded(history), *_hosted(found.notes)], key=lambda candidate: candidate.at, reverse=True)
+    visible = [c for c in (*_recorded(history), *_hosted(found.notes)) if _is_visible(c, audience, history)]
+    failed = sorted(visible, key=lambda candidate: candidate.at, reverse=True)
     subject = " ".join(name.strip() for groups in _SUBJECT.findall(question)[:1] for name in groups if name)
     asked, called, alerted = _words(question), _words(subject), _words(alert)
     names = set(re.findall(r"\w+", f"{question} {alert}".lower()))
@@ -71,9 +71,20 @@ def look_up(question: str, alert: str, channel: str, history: History, settings:
     elif called or alert:
         found.choices, found.unknown = _each_jobs_latest(failed), subject if called else "what this thread is about"
     else:
+        channel, settings = audience.channel, audience.settings
         has_jobs = channel in settings.slack_channels.values()
         found.choices = [c for c in failed if not has_jobs or channel_of_job(c.job, settings) == channel][:1]
+    if audience.is_restricted and (found.unknown or not found.choices):
+        found.notes.append(LEFT_OUT)
     return found
+
+
+def _is_visible(candidate: Candidate, audience: Audience, history: History) -> bool:
+    if audience.may_hear_of_job(candidate.job):
+        return True
+    is_an_owners = audience.channel in audience.settings.slack_owners.values()
+    report = history.report(candidate.reference) if is_an_owners else None
+    return report is not None and audience.may_hear_of(report)
 
 
 def _each_jobs_latest(newest_first: list[Candidate]) -> list[Candidate]:

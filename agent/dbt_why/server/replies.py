@@ -11,7 +11,9 @@ from dbt_why.server.diagnosing import Diagnoser
 from dbt_why.server.events import Event, all_text, attachments
 from dbt_why.server.lookup import Candidate, Lookup, look_up
 from dbt_why.server.origins import origin_in
+from dbt_why.slack.client import Refused
 from dbt_why.slack.records import Card, Origin, Thread
+from dbt_why.slack.routes import Audience
 from dbt_why.sources.services import is_run_url
 from dbt_why.views import slack as view
 from dbt_why.views.digest_wording import when
@@ -43,19 +45,20 @@ class Question:
     event: Event
     key: str
     diagnoser: Diagnoser
+    audience: Audience
     notes: list[str] = field(default_factory=list)
 
     def reply(self) -> Reply | None:
         """None for talk in our thread that was not meant for us."""
         event, diagnoser, memory = self.event, self.diagnoser, self.diagnoser.history.memory
         if origin := origin_in(event.text, event.files, diagnoser.library.playbook):
-            return self.diagnosis(diagnoser.card(origin))
+            return self.diagnosis(diagnoser.card(origin, self.audience))
         thread = memory.get(Thread, f"{event.channel}:{event.thread}") if event.in_thread else None
         if thread and (thread.card or not self._wants_a_run):
-            return self._follow_up(memory.get(Card, thread.card) if thread.card else None, thread)
+            return self._follow_up(diagnoser.remembered(thread.card, self.audience) if thread.card else None, thread)
         alert, origin = self._top_of_thread()
         if origin:
-            return self._about(diagnoser.card(origin))
+            return self._about(diagnoser.card(origin, self.audience))
         found = self._look_up(alert)
         terse = len(event.text.split()) <= _TERSE
         if not self._wants_a_run and not (found.named and (terse or len(found.choices) == 1)):
@@ -71,7 +74,7 @@ class Question:
 
     def _look_up(self, alert: str) -> Lookup:
         diagnoser = self.diagnoser
-        arguments = (self.event.text, alert, self.event.channel, diagnoser.history, diagnoser.settings)
+        arguments = (self.event.text, alert, self.audience, diagnoser.history)
         found = look_up(*arguments)
         # A service lists jobs, not models. Once its runs are in the history, a model's name finds them too.
         if found.unknown and (unread := [c.reference for c in found.choices if is_run_url(c.reference)]):
@@ -88,7 +91,9 @@ class Question:
         return reply if self.event.addressed or thread.turns[-1].answer.answer != NOT_MY_FIELD else None
 
     def card_of(self, reference: str) -> Card:
-        return self.diagnoser.card(Origin(url=reference)) if is_run_url(reference) else self.diagnoser.stored(reference)
+        if is_run_url(reference):
+            return self.diagnoser.card(Origin(url=reference), self.audience)
+        return self.diagnoser.stored(reference, self.audience)
 
     def diagnosis(self, card: Card) -> Reply:
         self.diagnoser.history.memory.put(self.key, card)
@@ -106,7 +111,7 @@ class Question:
         return self._answer(card, Thread(card=self.key))
 
     def _answer(self, card: Card | None, thread: Thread) -> Reply:
-        answer = self.diagnoser.answer(self.event.text or "why did it fail?", card, thread)
+        answer = self.diagnoser.answer(self.event.text or "why did it fail?", card, thread, self.audience)
         text = "\n".join([*(self.diagnoser.passed_since(card) if card else ()), answer.answer])
         return Reply(
             view.of_answer(answer.model_copy(update={"answer": text, "notes": [*self.notes, *answer.notes]})), thread
@@ -117,7 +122,7 @@ class Question:
             return "", None
         try:
             first = self.diagnoser.slack.first_of_thread(self.event.channel, self.event.thread)
-        except UnusableInput as error:
+        except Refused as error:
             raise UnusableInput(f"I could not read the top of this thread ({error}). {_HOW}") from error
         text = all_text(first)
         return text, origin_in(text, attachments(first), self.diagnoser.library.playbook)

@@ -2,15 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from hashlib import sha256
 
-from dbt_why.history.identity import job_name, without_branch
+from dbt_why.history.identity import job_name
 from dbt_why.history.store import History
-from dbt_why.report import Diagnosis, Report
+from dbt_why.report import Report
 from dbt_why.settings import Settings
 from dbt_why.slack.client import Refused, Slack
 from dbt_why.slack.records import Card, Incident, Thread
+from dbt_why.slack.routes import Audience, channel_of_alert
+from dbt_why.slack.turns import turn_to_post
 from dbt_why.text import plural
 from dbt_why.views import slack as view
 from dbt_why.views import wording
@@ -22,18 +23,6 @@ _RUNS_KEPT = 50
 SHARED = (
     "This channel is shared with another organisation, so I show no project details here. Ask me in a direct message."
 )
-
-
-def channel_of_job(job: str, settings: Settings) -> str | None:
-    """The first pattern that fits the job's name, with or without the id or target that follows it."""
-    name = without_branch(job).lower()
-    names = (name, name.rpartition(" (")[0] or name)
-    fits = (
-        channel
-        for pattern, channel in settings.slack_channels.items()
-        if any(fnmatchcase(n, pattern.lower()) for n in names)
-    )
-    return next(fits, None)
 
 
 @dataclass
@@ -58,62 +47,66 @@ class Alerts:
                 update={"diagnoses": [diagnosis], "skipped": [], "notes": [*others, *report.notes]}
             )
             try:
-                if channel := self._channel(job, diagnosis):
+                if channel := channel_of_alert(job, diagnosis, self.settings):
                     self._raise(f"{prefix}-{diagnosis.fingerprint}", channel, alone)
             except Refused as refusal:  # one closed channel must not cost the other causes their alerts
                 refusals.append(refusal)
         if refusals:
             raise refusals[0]
 
-    def _channel(self, job: str, diagnosis: Diagnosis) -> str | None:
-        by_owner = {name.lower(): channel for name, channel in self.settings.slack_owners.items()}
-        owners = (owner.partition(" <")[0].lower() for owner in diagnosis.impact.owners)
-        return next((by_owner[owner] for owner in owners if owner in by_owner), channel_of_job(job, self.settings))
-
     def _raise(self, key: str, channel: str, report: Report) -> None:
-        memory, run = self.history.memory, (report.job and report.job.run) or report.run.key
-        card, before = f"{key}-{report.run.key}", list[Incident | None]()
-
-        def count(old: Incident | None) -> Incident:
-            before.append(old)
-            fingerprint = report.diagnoses[0].fingerprint
-            incident = old or Incident(fingerprint=fingerprint, card=card, opened_by=report.run.key, channel=channel)
-            if run in incident.runs:
-                return incident
-            runs = [*incident.runs, run][-_RUNS_KEPT:]
-            return incident.model_copy(update={"runs": runs, "count": incident.count + 1, "card": card})
-
+        memory, card = self.history.memory, f"{key}-{report.run.key}"
         memory.put(card, Card.of_recorded(report))
-        incident = memory.change(Incident, key, count)
-        assert incident
-        if not incident.ts and incident.opened_by == report.run.key:
-            incident = self._open(key, incident, again=before[0] is not None)
-        elif incident.ts:
-            try:
-                self._show(incident)
-            except Refused:  # the message was deleted
-                incident = self._open(key, incident, again=False)
-        if incident.ts:
-            thread = f"{incident.channel}:{incident.ts}"
-            memory.change(Thread, thread, lambda old: (old or Thread()).model_copy(update={"card": card}))
+        incident = memory.change(Incident, key, lambda old: self._counted(old, channel, card, report))
+        if incident and incident.ts:
+            incident = self._update(key, incident, report.run.key)
+        if incident and not incident.ts:
+            incident = self._open(key)
+        if incident and incident.ts:
+            thread, latest = f"{incident.channel}:{incident.ts}", {"card": incident.card}
+            memory.change(Thread, thread, lambda old: (old or Thread()).model_copy(update=latest))
 
-    def _open(self, key: str, incident: Incident, again: bool) -> Incident:
-        memory, channel, mark = self.history.memory, incident.channel, f"{key}-{incident.opened_by}"
+    def _counted(self, old: Incident | None, channel: str, card: str, report: Report) -> Incident:
+        """The incident with this run in it. It moves to `channel` unless it has a message that may stay."""
+        fingerprint, run = report.diagnoses[0].fingerprint, (report.job and report.job.run) or report.run.key
+        incident = old or Incident(fingerprint=fingerprint, card=card, opened_by=report.run.key, channel=channel)
+        if not incident.ts or not Audience(self.settings, incident.channel).may_hear_of(report):
+            incident = incident.model_copy(update={"channel": channel, "ts": None})
+        if run in incident.runs:
+            return incident
+        runs = [*incident.runs, run][-_RUNS_KEPT:]
+        return incident.model_copy(update={"runs": runs, "count": incident.count + 1, "card": card})
+
+    def _update(self, key: str, incident: Incident, run: str) -> Incident | None:
+        """Shows the new count. Where the message was deleted, the incident is left with none."""
         try:
-            ts = self.slack.posted(channel, None, mark) if again else None
-            if not ts:
-                channel, ts = self.slack.post(channel, self._message(incident), key=mark)
-        except Exception:
-            memory.change(Incident, key, lambda _: None)  # so that the next failure tries anew
-            raise
-        placed = {"channel": channel, "ts": ts}
-        now = memory.change(Incident, key, lambda old: (old or incident).model_copy(update=placed))
-        assert now
-        if now.count != incident.count:  # another replica counted a repeat meanwhile
+            self._show(incident)
+        except Refused:
+            anew = {"ts": None, "opened_by": run}
+            return self.history.memory.change(
+                Incident, key, lambda old: old.model_copy(update=anew) if old and old.ts == incident.ts else old
+            )
+        return incident
+
+    def _open(self, key: str) -> Incident | None:
+        """Sees to it that the incident has a message, whoever began to post one."""
+        memory = self.history.memory
+        with turn_to_post(memory, key) as incident:
+            if not incident:
+                return memory.get(Incident, key)
+            channel, mark = incident.channel, _mark(key, incident)
+            # An earlier sender may have been killed after Slack took its message.
+            was_tried = incident.held_until > 0 or incident.count > 1
+            found = self.slack.posted(channel, None, mark) if was_tried else None
+            channel, ts = (channel, found) if found else self.slack.post(channel, self._message(incident), key=mark)
+            placed = {"channel": channel, "ts": ts}
+            now = memory.change(Incident, key, lambda old: (old or incident).model_copy(update=placed))
+        if now and (found or now.count != incident.count):  # the message lacks the latest repeat
             self._show(now)
         return now
 
     def _resolve(self, key: str, incident: Incident, lead: str) -> None:
+        incident.ts = incident.ts or self.slack.posted(incident.channel, None, _mark(key, incident))
         with suppress(Refused):  # the message was deleted
             self._show(incident, f"{lead}, after {plural(incident.count, 'failed run')}.")
         self.history.memory.change(Incident, key, lambda _: None)
@@ -131,3 +124,8 @@ class Alerts:
             return said(f"{lead}\n{wording.headline(card.report, absolute=True)}\n{summary}")
         repeats = f"Failed {incident.count:,} times. This is the latest." if incident.count > 1 else ""
         return view.of_report(card.report, incident.card, repeats)
+
+
+def _mark(key: str, incident: Incident) -> str:
+    """What the incident's message is found by in its channel."""
+    return f"{key}-{incident.opened_by}"

@@ -1,6 +1,8 @@
 """Slack's Web API. The bot token goes to Slack's own hosts, or to the one that DBT_WHY_SLACK_API_URL names."""
 
 import os
+import uuid
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,7 +13,8 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
 from dbt_why import limits
-from dbt_why.errors import ServiceDown, UnusableInput
+from dbt_why.errors import UnusableInput
+from dbt_why.slack.retrying import SlackDown, is_passing, retried
 from dbt_why.views.slack_blocks import Message
 
 _RATE_RETRIES = 30
@@ -35,32 +38,50 @@ class Slack:
         self.web = WebClient(token, base, retry_handlers=[RateLimitErrorRetryHandler(_RATE_RETRIES)])
 
     def call(self, method: str, **arguments: Any) -> Any:
+        """For a method that does no harm when it is repeated."""
+        return retried(lambda: self._call_once(method, **arguments))
+
+    def _call_once(self, method: str, **arguments: Any) -> Any:
         try:
             return getattr(self.web, method)(**arguments).data
         except SlackApiError as error:
-            reason = error.response.get("error") if isinstance(error.response.data, dict) else None
-            said = f"Slack refused {method.replace('_', '.')}: {reason}"
-            if error.response.status_code >= 429 or reason in ("internal_error", "fatal_error", "ratelimited"):
-                raise ServiceDown(said) from None
+            status, data = error.response.status_code, error.response.data
+            reason = data.get("error") if isinstance(data, dict) else None
+            said = f"Slack refused {method.replace('_', '.')}: {reason or f'HTTP {status}'}"
+            if is_passing(status, reason):
+                raise SlackDown(said) from None
             raise Refused(said, reason) from None
-        except OSError as error:
-            raise ServiceDown(f"cannot reach Slack ({error})") from None
+        except (OSError, HTTPException) as error:
+            raise SlackDown(f"cannot reach Slack ({error})") from None
 
     def post(self, channel: str, message: Message, thread: str | None = None, key: str = "") -> tuple[str, str]:
         """The channel's id and the message's ts. `key` lets `posted` find the message again."""
-        metadata = {"event_type": "dbt_why", "event_payload": {"key": key}} if key else None
+        key = key or str(uuid.uuid4())
+        metadata = {"event_type": "dbt_why", "event_payload": {"key": key}}
         fields = {**message.fields(), **_QUIET, "mrkdwn": False}
-        done = self.call("chat_postMessage", channel=channel, thread_ts=thread, metadata=metadata, **fields)
-        return done.get("channel") or channel, done.get("ts") or ""
+
+        def send() -> tuple[str, str]:
+            done = self._call_once("chat_postMessage", channel=channel, thread_ts=thread, metadata=metadata, **fields)
+            return done.get("channel") or channel, done.get("ts") or ""
+
+        def send_if_missing() -> tuple[str, str]:
+            """A post that ended in an error may still have gone through."""
+            ts = self._find(channel, thread, key)
+            return (channel, ts) if ts else send()
+
+        return retried(send, send_if_missing)
 
     def posted(self, channel: str, thread: str | None, key: str) -> str | None:
         """The ts of the message with that key. Where Slack will not say, a second answer is better than none."""
+        return retried(lambda: self._find(channel, thread, key))
+
+    def _find(self, channel: str, thread: str | None, key: str) -> str | None:
         query = {"channel": channel, "include_all_metadata": True, "limit": 200}
         try:
             found = (
-                self.call("conversations_replies", ts=thread, **query)
+                self._call_once("conversations_replies", ts=thread, **query)
                 if thread
-                else self.call("conversations_history", **query)
+                else self._call_once("conversations_history", **query)
             )
         except Refused:
             return None
@@ -92,18 +113,23 @@ class Slack:
     def download(self, url: str, to: Path) -> None:
         if not self._is_slacks(url, "files"):
             raise UnusableInput(f"{to.name} is not kept by Slack, so I did not fetch it; upload the file itself")
+        retried(lambda: self._download_once(url, to))
+
+    def _download_once(self, url: str, to: Path) -> None:
         headers, size = {"Authorization": f"Bearer {self.web.token}"}, 0
         try:
             with (
                 httpx.stream("GET", url, headers=headers, timeout=limits.SILENCE_SECONDS) as reply,
                 to.open("wb") as out,
             ):
+                if is_passing(reply.status_code):
+                    raise SlackDown(f"Slack answered HTTP {reply.status_code} for {to.name}")
                 if not reply.is_success or reply.headers.get("content-type", "").startswith("text/html"):
                     raise UnusableInput(f"Slack did not hand over {to.name}; the app needs the scope files:read")
                 for block in reply.iter_bytes():
                     limits.refuse_above(size := size + out.write(block), limits.SLACK_FILE_BYTES, to.name)
         except httpx.HTTPError as error:
-            raise UnusableInput(f"{to.name} could not be fetched from Slack ({type(error).__name__})") from None
+            raise SlackDown(f"{to.name} could not be fetched from Slack ({type(error).__name__})") from None
 
     def _is_slacks(self, url: str, subdomain: str) -> bool:
         named, base = urlsplit(url), urlsplit(self.web.base_url)
@@ -111,12 +137,19 @@ class Slack:
 
 
 def to_webhook(url: str, message: Message) -> None:
+    """A webhook cannot be asked what it has posted, so a reply that is lost gives a second message."""
+    retried(lambda: _to_webhook_once(url, message))
+
+
+def _to_webhook_once(url: str, message: Message) -> None:
     """The URL is a secret, so no error names it."""
     fields = message.fields()
     try:
         client = WebhookClient(url, retry_handlers=[RateLimitErrorRetryHandler(_RATE_RETRIES)])
         reply = client.send(text=fields["text"], blocks=fields["blocks"], **_QUIET)
     except Exception as error:  # urllib and the SDK raise many kinds
-        raise UnusableInput(f"cannot reach Slack's webhook ({type(error).__name__})") from None
+        kind = SlackDown if isinstance(error, OSError | HTTPException) else UnusableInput
+        raise kind(f"cannot reach Slack's webhook ({type(error).__name__})") from None
     if reply.status_code != 200:
-        raise UnusableInput(f"Slack's webhook answered HTTP {reply.status_code}: {reply.body[:80]}")
+        kind = SlackDown if is_passing(reply.status_code) else UnusableInput
+        raise kind(f"Slack's webhook answered HTTP {reply.status_code}: {reply.body[:80]}")

@@ -30,6 +30,11 @@ class Card(BaseModel):
     def of_recorded(cls, report: Report) -> Self:
         return cls(origin=Origin(url=report.job.url if report.job and report.job.is_hosted else None), report=report)
 
+    @property
+    def is_pasted(self) -> bool:
+        """True where the person brought the run, as text or as files. It then belongs to no job."""
+        return bool(self.origin.text or self.origin.files)
+
 
 class Turn(BaseModel):
     question: str
@@ -52,6 +57,8 @@ class Incident(BaseModel):
     ts: str | None = None
     runs: list[str] = []
     count: int = 0
+    held_until: float = 0
+    """Until this time, one sender has the turn to post its message. Zero while none has had it."""
 
 
 class Verdict(BaseModel):
