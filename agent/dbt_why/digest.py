@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -31,12 +31,18 @@ _HIDDEN = re.compile(r"before this one failed.*--invocation ([\w-]+)|other tasks
 _INFERRED = "a text log holds no dates, so each of its earlier runs is taken to be less than a day before the next"
 
 
-def digest(sources: list[str], since: datetime | None, library: Library, settings: Settings) -> Digest:
+def digest(
+    sources: list[str],
+    since: datetime | None,
+    library: Library,
+    settings: Settings,
+    keep: Callable[[Report], bool] | None = None,
+) -> Digest:
     """With no sources, the period's runs come from the configured services and from the history."""
     result = Digest(since=since)
     notes: list[str] = []
     with open_history(settings, True, notes) as kept, nullcontext(kept) if kept else scratch_history() as history:
-        reader = _Reader(library, history, Fold(library.playbook), result)
+        reader = _Reader(library, history, Fold(library.playbook), result, keep)
         for source in sources:
             reader.source(source)
         if since and not sources:
@@ -65,6 +71,8 @@ class _Reader:
     history: History
     fold: Fold
     result: Digest
+    keep: Callable[[Report], bool] | None
+    """Which runs count, where not all do."""
     read: int = 0
     hidden: dict[str, str | None] = field(default_factory=dict)
     """What green runs say of a failure beside them, with the start of that invocation's id."""
@@ -131,6 +139,8 @@ class _Reader:
         return report
 
     def _add(self, report: Report, label: str) -> None:
+        if self.keep and not self.keep(report):
+            return
         self.fold.add(report, label)
         for note in report.notes if report.status == "passed" else ():
             if hidden := _HIDDEN.search(note):

@@ -24,7 +24,7 @@ from dbt_why.explain import explain
 from dbt_why.history import recording, store
 from dbt_why.history.open import open_history
 from dbt_why.playbook.library import Library
-from dbt_why.settings import Settings
+from dbt_why.settings import Settings, load_settings
 from dbt_why.sources.open import open_source
 
 print(flush=True)
@@ -36,7 +36,7 @@ with open_history(Settings(history=sys.argv[1]), True, notes) as history:
             recording._write_code = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
             continue
         with open_source(source) as files:
-            report, _ = explain(files, Library(Settings()), history=history, record=True)
+            report, _ = explain(files, Library(load_settings()), history=history, record=True)
         notes += [note for note in report.notes if "history" in note]
 sys.exit(str(notes) if notes else 0)
 """

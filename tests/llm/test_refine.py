@@ -4,7 +4,7 @@ import pytest
 
 from dbt_why.explain import explain
 from dbt_why.llm.refine import prompts_for, refine
-from dbt_why.settings import Settings
+from dbt_why.settings import Settings, load_settings
 from dbt_why.sources.files import Console, RunFiles
 from dbt_why.sources.open import open_source
 from tests.endpoint import HANG, Endpoint
@@ -30,7 +30,7 @@ def ask(library, monkeypatch):
         with Endpoint(*script) as endpoint:
             monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
             report, retrieved = explain(RunFiles(console=Console("paste", text)), library)
-            refined = refine(report, retrieved, library.playbook, Settings(model="scripted", llm_timeout=timeout))
+            refined = refine(report, retrieved, library.playbook, load_settings(model="scripted", llm_timeout=timeout))
         return refined, report, endpoint.requests
 
     return run

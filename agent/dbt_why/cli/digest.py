@@ -31,8 +31,8 @@ def digest(
     start = start_of(since or "24h", datetime.now(UTC)) if since or not sources else None
     if post:
         from dbt_why.slack.sending import digest_poster
-    send = digest_poster(post) if post else None
-    result = summarise(sources or [], start, Library(settings), settings)
+    poster = digest_poster(post, settings) if post else None
+    result = summarise(sources or [], start, library := Library(settings), settings)
     if format == "json":
         print(result.model_dump_json(indent=2))
     elif format == "markdown":
@@ -42,5 +42,5 @@ def digest(
     else:
         output.show(view.render(result, output.width()))
     output.tokens(result.llm)
-    if send:
-        send(result)
+    if poster:
+        poster.post(result, lambda keep: summarise(sources or [], start, library, settings, keep))
