@@ -3,9 +3,41 @@ import json
 import pytest
 
 from dbt_why.artifacts.manifest import Manifest
-from dbt_why.redact import redact, redact_for_others, remember
+from dbt_why.redact import is_secret_name, known, redact, redact_for_others, remember
 
 SECRET = "Zq7hunter2xK9"
+
+
+@pytest.fixture(autouse=True)
+def forgetful():
+    known.forget()
+    yield
+    known.forget()
+
+
+@pytest.mark.parametrize(
+    "name", ["DB_PASS", "MYSQL_PWD", "PGPASSWORD", "hash_salt", "STRIPE_KEY", "apiKey", "API_TOKEN_PROD", "SECRET_2"]
+)
+def test_a_telling_name_is_secret(name):
+    assert is_secret_name(name)
+
+
+@pytest.mark.parametrize(
+    "name", ["unique_key", "SURROGATE_KEY", "sort_key", "partition_key", "key", "bypass", "basalt", "TOKEN_URL", ""]
+)
+def test_another_name_is_not(name):
+    assert not is_secret_name(name)
+
+
+def test_the_working_folder_is_no_password(monkeypatch):
+    monkeypatch.setenv("PWD", "/gone/project-1")
+    assert redact("in /gone/project-1/models") == "in /gone/project-1/models"
+
+
+def test_a_known_secret_is_masked_in_capitals_and_at_both_ends_of_an_excerpt(monkeypatch):
+    monkeypatch.setenv("DB_PASS", SECRET)
+    text = f"LINE 2: ...{SECRET[4:]}'), f('{SECRET.upper()}'), f('{SECRET[:8]}..."
+    assert redact(text) == "LINE 2: ...*****'), f('*****'), f('*****..."
 
 
 @pytest.mark.parametrize(
@@ -45,6 +77,46 @@ SECRET = "Zq7hunter2xK9"
         f"tool --password {SECRET}",
         f"shortened in postgresql://etl:{SECRET}…",
         f"shortened in identified by '{SECRET}…",
+        f"jdbc:oracle:thin:hr/{SECRET}@//db:1521/x",
+        f"sqlplus -s hr/{SECRET}@db",
+        f"jdbc:sqlserver://h;user=a;password={SECRET};",
+        f"snowflake://etl@shop.example:{SECRET}@acct/db",
+        f"etl:{SECRET}@tcp(db:3306)/shop",
+        f"Endpoint=sb://a/;SharedAccessKeyName=b;SharedAccessKey={SECRET}",
+        f"DefaultEndpointsProtocol=https;AccountKey={SECRET}==;",
+        f"md:shop?motherduck_token={SECRET}",
+        f"mysqldump -h db -u etl -p{SECRET} shop",
+        f"mysql -p'{SECRET} x' shop",
+        f"sqlcmd -S db -U sa -P {SECRET}",
+        f"sshpass -p {SECRET} ssh db",
+        f"docker login -u etl -p {SECRET} registry",
+        f"redis-cli -h db -a {SECRET}",
+        f"curl --user 'etl:{SECRET}' https://h",
+        f"curl -s -u etl:{SECRET} https://h",
+        f"loader --db-pass {SECRET} --stripe-key '{SECRET}'",
+        f"Command '['loader', '--password', '{SECRET}']' returned 1",
+        f"Set-Cookie: a=1; sid={SECRET}; Path=/",
+        f"{{'Cookie': 'sid={SECRET}'}}",
+        f"{{'X-Api-Key': '{SECRET}', 'Ocp-Apim-Subscription-Key': '{SECRET}'}}",
+        f"X-Auth-Token: {SECRET}",
+        f"Proxy-Authorization: Basic {SECRET}==",
+        f"auth=('etl', '{SECRET}')",
+        f"create user etl identified with mysql_native_password by '{SECRET}'",
+        f"alter user etl identified by {SECRET};",
+        f"create role etl login encrypted password $${SECRET}$$",
+        f"alter user etl set password = {SECRET}",
+        f"create secret s type = generic_string secret_string = '{SECRET}'",
+        f"create stage s credentials = (azure_sas_token = '{SECRET}')",
+        f"select pgp_sym_decrypt(lower(x), '{SECRET}'), aes_encrypt(x, '{SECRET}')",
+        f"spark.conf.set('fs.s3a.secret.key', '{SECRET}')",
+        f"https://f.example/api?code={SECRET}&auth={SECRET}",
+        f"DB_PASS={SECRET} STRIPE_KEY={SECRET} pii_salt: {SECRET}",
+        f'{{"apiKey":"{SECRET}","dbPassword":"{SECRET}"}}',
+        f"user=etl and password={SECRET}",
+        f"order_key=1,password={SECRET}",
+        f"token={'a1' * 300}{SECRET}",
+        f"npm_{SECRET}{SECRET} sk_test_{SECRET}{SECRET} SG.{SECRET}{SECRET}.{SECRET}{SECRET}",
+        f"-----BEGIN PGP PRIVATE KEY BLOCK-----\n\n{SECRET}",
     ],
 )
 def test_a_credential_is_masked(text):
@@ -66,6 +138,21 @@ def test_a_credential_is_masked(text):
         "https://host:443/p?user=etl@shop.example",
         "unique_key='order_id', primary key (id)",
         "https://docs.getdbt.com/docs?version=1.8",
+        "where token = USDC and password = hashed or salt = Iodised",
+        "where t.token=WETH",
+        "    token = DAI,",
+        "{{ hashed('phone', salt=the_salt) }}",
+        "where customer_key = 'a81f03bc77' and date_key = 20260101",
+        "sort_key: day, order_key: order_id, surrogate_key='a81f03bc77'",
+        "Key (order_key)=(12) already exists",
+        "model.shop.dim_token: interrupted",
+        "models/ghs_hazard_classes_by_year.sql and dbtc_usage_by_account_and_day",
+        "from {{ source('token', 'transfers') }} join token \"Transfers\"",
+        "psql -h db -p 5432 -U etl; mysql -h db -P 3306 -p shop",
+        "each row is identified by its key",
+        """dbt build --vars '{"pii_secret": "'"${PII_SECRET:?set it}"'", "day": 1}'""",
+        "pii_secret: ${PII_SECRET:?}",
+        'tool --password "${DB_PASSWORD:?set it}"',
     ],
 )
 def test_ordinary_text_is_left_alone(text):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from dbt_why.artifacts.pasted import ALARM
 from dbt_why.artifacts.read import read_run
 from dbt_why.artifacts.run import Run
+from dbt_why.artifacts.run_secrets import learn_project, learn_run
 from dbt_why.errors import UnusableInput
 from dbt_why.extract.failure import extract
 from dbt_why.history.errors import UnusableHistory
@@ -39,7 +40,9 @@ def explain(
     record: bool = False,
 ) -> tuple[Report, list[list[Entry]]]:
     """The rules' report, safe to show, and for each diagnosis the playbook entries that were retrieved."""
+    learn_project(files)
     run = read_run(files, invocation_id)
+    learn_run(run)
     report = Report(
         status="passed", run=_run_info(run), skipped=run.with_status("skipped"), warnings=run.with_status("warn")
     )

@@ -10,7 +10,9 @@ from typing import Literal
 
 from dbt_why.artifacts.logged import slices_with_id
 from dbt_why.artifacts.node import Node
+from dbt_why.artifacts.read import read_run
 from dbt_why.artifacts.run import Place, kind_of, name_of
+from dbt_why.artifacts.run_secrets import learn_whole_log
 from dbt_why.ask import Conversation
 from dbt_why.audit.project import Project
 from dbt_why.errors import UnusableInput
@@ -18,6 +20,7 @@ from dbt_why.explain import explain as explain_run
 from dbt_why.extract.evidence import derived, quote
 from dbt_why.llm.toolbox import Toolbox
 from dbt_why.report import ROWS, Audit, Evidence, Report
+from dbt_why.sharing import shareable_text
 from dbt_why.sources.files import Console, RunFiles
 from dbt_why.text import listed, shorten, strip_colour
 from dbt_why.views import wording
@@ -82,19 +85,20 @@ def search_log(workspace: Workspace, text: str) -> Iterator[Evidence]:
     files, report = workspace.files, workspace.report
     if not files or not report or not text.strip():
         raise UnusableInput("there is no log to search, or no text to look for")
-    _ = workspace.nodes  # reading the nodes shows what their secret variables rendered to
     logs: list[tuple[str, int | None, str]] = [(files.console.name, 1, files.console.text)] if files.console else []
     for part in slices_with_id(files, report.run.invocation_id or ""):
         logs.append((files.name(part.path), part.first_line(), part.read().decode(errors="replace")))
+    learn_whole_log(read_run(files, workspace.invocation_id), "\n".join(log for _, _, log in logs))
     hits = []
     for name, first, log in logs:
         # Searching masked text keeps a secret from being guessed letter by letter.
-        lines = log.split("\n")
+        lines = shareable_text(log, workspace.settings.share_rows).split("\n")
         for index in (index for index, line in enumerate(lines) if text.lower() in line.lower()):
             found = quote(
                 "log", strip_colour("\n".join(lines[index : index + 3])), Place(name, first and first + index)
             )
-            hits += [found.model_copy(update={"text": shorten(found.text, 400)})] * (text.lower() in found.text.lower())
+            if text.lower() in found.text.lower():
+                hits.append(found.model_copy(update={"text": shorten(found.text, 400)}))
     yield from hits[-_MOST:] or [derived("log", "no line of the run's log holds that text", None)]
 
 

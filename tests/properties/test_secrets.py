@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from dbt_why import redact
 from dbt_why.artifacts import logged
 from dbt_why.cli.app import app
+from dbt_why.redact import known
 from tests.properties.recorded import seeded
 
 FORMS = [
@@ -56,7 +57,7 @@ def everything_shown(source, state, scratch):
 @pytest.fixture
 def forgetful():
     yield
-    redact._known.cache_clear()
+    known.forget()
 
 
 @seeded(4)
@@ -83,7 +84,7 @@ def test_a_planted_secret_reaches_no_output_prompt_case_or_history(
     monkeypatch.setenv("DBT_WHY_HISTORY", f"sqlite:///{written}/history.sqlite")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(written / "summary.md"))
     monkeypatch.setattr(logged, "_SKIM_FROM", random.choice([0, logged._SKIM_FROM]))
-    redact._known.cache_clear()
+    known.forget()
 
     shown = dict(everything_shown(case / source, case / "state", written))
     assert b"shipping_fee" in shown[str(written / "history.sqlite")]

@@ -49,6 +49,7 @@ def explain(
     from dbt_why.history.open import open_history
     from dbt_why.playbook.library import Library
     from dbt_why.settings import Probing, load_settings
+    from dbt_why.sharing import shareable
     from dbt_why.sources.open import open_source
 
     if target and not (probe or show_probes):
@@ -77,8 +78,8 @@ def explain(
         if not report.diagnoses:
             output.note("the run passed, so nothing would be sent")
         raise typer.Exit(bool(report.diagnoses))
-    if format in (Format.markdown, Format.github) and not settings.share_rows:
-        report = report.without_rows()
+    if format in (Format.markdown, Format.github):
+        report = shareable(report, settings.share_rows)
     if format is Format.json:
         print(report.model_dump_json(indent=2))
     elif format is Format.markdown:

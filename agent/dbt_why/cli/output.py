@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dbt_why.errors import UnusableInput
 from dbt_why.redact import redact
 from dbt_why.text import plural, printable
 
@@ -49,6 +50,18 @@ def show_messages(messages: list[dict[str, Any]]) -> None:
 def show_queries(queries: list[str]) -> None:
     print(*(f"{query};\n" for query in queries), sep="\n", end="")
     note("a probe that finds something may follow up with further queries" if queries else "there is nothing to probe")
+
+
+def for_sharing(report: "Report") -> "Report":
+    """For a command that goes on when the settings cannot be read. Rows are then not shared."""
+    from dbt_why.settings import load_settings
+    from dbt_why.sharing import shareable
+
+    try:
+        share_rows = load_settings().share_rows
+    except UnusableInput:
+        share_rows = False
+    return shareable(report, share_rows)
 
 
 def to_github(report: "Report", project: Path | None) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -10,6 +11,8 @@ from dbt_why.playbook.entry import Entry
 from dbt_why.privacy import silence_dependencies
 from dbt_why.redact import redact_for_others, redact_tree
 from dbt_why.report import Diagnosis, Evidence, RunInfo
+from dbt_why.settings import Settings
+from dbt_why.sharing import shareable, shareable_text
 from dbt_why.text import shorten
 
 # SQL and logs run to about three characters a token, and no tokenizer is common to every endpoint.
@@ -53,17 +56,20 @@ def diagnosis_prompt(
 
 
 def question_prompt(
-    question: str, history: list[tuple[str, str]], evidence: list[Evidence], causes: Collection[str], tokens: int
+    question: str, history: list[tuple[str, str]], evidence: list[Evidence], causes: Collection[str], settings: Settings
 ) -> Prompt:
+    shared = partial(shareable_text, share_rows=settings.share_rows)
+    evidence = [shareable(item, settings.share_rows) for item in evidence]
     turns = "\n".join(
-        as_data({"asked": shorten(asked, 300), "answered": shorten(said, 400)}) for asked, said in history
+        as_data({"asked": shorten(shared(asked), 300), "answered": shorten(shared(said), 400)})
+        for asked, said in history
     )
     fixed = {
         "causes": ", ".join(causes),
         "history": turns,
-        "question": as_data(shorten(redact_for_others(question), 2000)),
+        "question": as_data(shorten(redact_for_others(shared(question)), 2000)),
     }
-    return _filled("question", fixed, evidence, tokens)
+    return _filled("question", fixed, evidence, settings.prompt_tokens)
 
 
 def digest_prompt(evidence: list[Evidence], causes: Collection[str], tokens: int) -> Prompt:

@@ -12,13 +12,14 @@ from dbt_why.playbook.load import Playbook
 from dbt_why.redact import sanitised
 from dbt_why.report import Diagnosis, LlmUsage, Report
 from dbt_why.settings import Settings
+from dbt_why.sharing import shareable
 
 MAX_DIAGNOSES = 5
 
 
 def prompts_for(report: Report, retrieved: list[list[Entry]], playbook: Playbook, settings: Settings) -> list[Prompt]:
     causes = playbook.causes
-    report = report if settings.share_rows else report.without_rows()
+    report = shareable(report, settings.share_rows)
     return [
         diagnosis_prompt(report.run, diagnosis, entries, causes, settings.prompt_tokens)
         for diagnosis, entries in zip(report.diagnoses[:MAX_DIAGNOSES], retrieved, strict=False)

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -11,6 +11,8 @@ from dbt_why.errors import UnusableInput
 from dbt_why.llm.prompt import prompt_text
 from dbt_why.redact import redact_for_others
 from dbt_why.report import Evidence
+from dbt_why.settings import Settings
+from dbt_why.sharing import shareable_text
 from dbt_why.text import printable, shorten
 
 _EVIDENCE_CHARS = 4000
@@ -19,12 +21,18 @@ _RESULT_CHARS = 9000
 Tool = Callable[..., Iterator[Evidence]]
 
 
+class Subject(Protocol):
+    """What the tools look at."""
+
+    settings: Settings
+
+
 class ToolFailed(Exception):
     """The message tells the model what to change."""
 
 
 class Toolbox:
-    def __init__(self, tools: list[Tool], subject: Callable[[], object]) -> None:
+    def __init__(self, tools: list[Tool], subject: Callable[[], Subject]) -> None:
         """Each tool's first parameter is given `subject()`. The others are the model's to fill."""
         self._tools, self._subject = {tool.__name__: tool for tool in tools}, subject
         described = dict(re.findall(r"^## (\w+)\n\n(.+?)(?=\n## |\Z)", prompt_text("tools"), re.MULTILINE | re.DOTALL))
@@ -42,7 +50,8 @@ class Toolbox:
         model = self._arguments(name)
         try:
             given = model.model_validate_json(arguments or "{}") if isinstance(arguments, str) else model(**arguments)
-            found = list(self._tools[name](self._subject(), **given.model_dump()))
+            subject = self._subject()
+            found = list(self._tools[name](subject, **given.model_dump()))
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
             raise ToolFailed(f"bad arguments: {'; '.join(problems)}") from error
@@ -50,7 +59,8 @@ class Toolbox:
             raise ToolFailed(redact_for_others(str(error))) from error
         results, room = [], _RESULT_CHARS
         for number, item in enumerate(found, first_id):
-            text = shorten(printable(redact_for_others(item.text)), max(min(_EVIDENCE_CHARS, room), 200))
+            text = shareable_text(item.text, subject.settings.share_rows)
+            text = shorten(printable(redact_for_others(text)), max(min(_EVIDENCE_CHARS, room), 200))
             results.append(item.model_copy(update={"id": f"E{number}", "text": text}))
             room -= len(text)
         return results

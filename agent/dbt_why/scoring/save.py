@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dbt_why import limits
-from dbt_why.artifacts.decoding import open_utf8
+from dbt_why.artifacts.decoding import open_utf8, tolerant
 from dbt_why.artifacts.logged import slices_with_id
+from dbt_why.artifacts.manifest import Manifest
+from dbt_why.artifacts.read import read_run
+from dbt_why.artifacts.run_secrets import learn_manifest, learn_whole_log
 from dbt_why.errors import UnusableInput
 from dbt_why.redact import redact_for_others, redact_tree
 from dbt_why.report import Report
 from dbt_why.scoring.cases import LABELS, Expected, Label
+from dbt_why.sharing import shareable_text
 from dbt_why.sources.files import RunFiles
 
 _CUSTOM_PATH = re.compile(r"^(?=(?:target|log)-path:)", re.MULTILINE)
@@ -33,22 +37,28 @@ def _contents(files: RunFiles, report: Report, state: Path | None) -> Iterator[t
     if files.console:
         yield "console.txt", _redacted_lines(files.console.text)
         return
-    if slices := slices_with_id(files, report.run.invocation_id or ""):
-        yield "project/logs/dbt.log", _redacted_lines(b"".join(part.read() for part in slices).decode(errors="replace"))
+    slices = slices_with_id(files, report.run.invocation_id or "")
+    log = b"".join(part.read() for part in slices).decode(errors="replace")
+    state = state / "manifest.json" if state and state.is_dir() else state
+    learn_whole_log(read_run(files), log)
+    if earlier := tolerant(files, state, Manifest.read, []):
+        learn_manifest(earlier)
+    if log:
+        yield "project/logs/dbt.log", _redacted_lines(log)
     artifacts = {name: files.target / name for name in ("manifest.json",) if files.target}
     artifacts |= {
         Path(name).name: files.root / name for name in report.run.files if files.root and name.endswith(".json")
     }
     paths = {f"project/target/{name}": path for name, path in artifacts.items()}
     if state:
-        paths["state/manifest.json"] = state / "manifest.json" if state.is_dir() else state
+        paths["state/manifest.json"] = state
     for name, path in paths.items():
         if not path.is_file():
             continue
         limits.refuse_above(path.stat().st_size, limits.SAVED_JSON_BYTES, f"{path.name}, to be saved as a case,")
         try:
             with open_utf8(path) as stream:
-                yield name, json.dumps(redact_tree(json.load(stream)))
+                yield name, json.dumps(redact_tree(json.load(stream), clean=_cleaned))
         except (OSError, ValueError, RecursionError):
             continue  # the diagnosis did without it too
     for name, text in files.files_read():
@@ -59,14 +69,18 @@ def _contents(files: RunFiles, report: Report, state: Path | None) -> Iterator[t
             )
 
 
+def _cleaned(text: str) -> str:
+    return redact_for_others(shareable_text(text))
+
+
 def _redacted_lines(text: str) -> str:
     """A JSON line is redacted value by value, so that it stays JSON."""
     parts = re.split(r'^(\{".*\})\r?$', text, flags=re.MULTILINE)
-    return "".join(_redacted_json(part) if index % 2 else redact_for_others(part) for index, part in enumerate(parts))
+    return "".join(_redacted_json(part) if index % 2 else _cleaned(part) for index, part in enumerate(parts))
 
 
 def _redacted_json(line: str) -> str:
     try:
-        return json.dumps(redact_tree(json.loads(line)))
+        return json.dumps(redact_tree(json.loads(line), clean=_cleaned))
     except (ValueError, RecursionError):
-        return redact_for_others(line)
+        return _cleaned(line)
