@@ -21,6 +21,7 @@ from dbt_why.progress import working
 from dbt_why.redact import sanitised
 from dbt_why.report import Job, Report
 from dbt_why.settings import Settings
+from dbt_why.sharing import shareable
 from dbt_why.sources import services, store
 from dbt_why.sources.archive import unpack
 from dbt_why.sources.files import RunFiles
@@ -58,6 +59,7 @@ def digest(
     result.runs, result.failed = len(result.timeline), sum(moment.status == "failed" for moment in result.timeline)
     result.failed_beside = [note for note, key in reader.hidden.items() if not (key and reader.fold.holds(key))]
     result.notes = list(dict.fromkeys([*notes, *result.notes]))
+    result = shareable(result, settings.share_rows)
     if settings.model:
         from dbt_why.digesting.narrate import narrate
 

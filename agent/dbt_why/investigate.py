@@ -78,9 +78,7 @@ def prompt_for(conversation: Conversation, given: list[Evidence]) -> Prompt:
     *earlier, (question, _) = conversation.turns
     workspace = conversation.workspace
     history = [(asked, answered.answer) for asked, answered in earlier[-_TURNS:]]
-    return question_prompt(
-        question, history, given, workspace.library.playbook.causes, workspace.settings.prompt_tokens
-    )
+    return question_prompt(question, history, given, workspace.library.playbook.causes, workspace.settings)
 
 
 def _settled_cause(conversation: Conversation, answer: Answer) -> str | None:

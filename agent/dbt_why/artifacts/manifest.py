@@ -83,9 +83,8 @@ class Manifest:
             except _UNREADABLE:
                 self._decoded[unique_id] = None
             else:
-                for part in (node, *self.nodes(self.macros_reached(unique_id))) if node.compiled else ():
-                    if "var(" in part.code:
-                        remember_rendered(part.code, node.compiled)
+                if not unique_id.startswith("macro."):
+                    remember_rendered(node, self.nodes(self.macros_reached(unique_id)))
         return self._decoded[unique_id]
 
     def ids(self, *kinds: str) -> list[str]:

@@ -9,6 +9,7 @@ from dbt_why.artifacts.manifest import Manifest
 from dbt_why.artifacts.past import past_runs
 from dbt_why.artifacts.results import read_results
 from dbt_why.artifacts.run import Invocation
+from dbt_why.artifacts.run_secrets import learn_project
 from dbt_why.artifacts.transcript import Transcript, read_transcript
 from dbt_why.audit.project import Project
 from dbt_why.audit.series import Remembered
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 def open_project(
     files: RunFiles, notes: list[str], compare: Path | None = None, history: "History | None" = None
 ) -> Project:
+    learn_project(files)
     runs = past_runs(files) or _results_as_a_run(files, notes)
     advice = "run `dbt compile` in the project first"
     manifest = _manifest(files.target / "manifest.json" if files.target else None, advice)

@@ -39,6 +39,7 @@ def ask(
     from dbt_why.investigate import investigate, prompt_for, starting_evidence
     from dbt_why.playbook.library import Library
     from dbt_why.settings import Probing, load_settings
+    from dbt_why.sharing import shareable
     from dbt_why.sources.open import open_if_any
     from dbt_why.views import answer as view
     from dbt_why.workspace import Workspace
@@ -65,7 +66,7 @@ def ask(
             if format == "json":
                 print(answer.model_dump_json(indent=2 if question else None), flush=True)
             elif format == "markdown":
-                print(view.as_markdown(answer), flush=True)
+                print(view.as_markdown(shareable(answer, settings.share_rows)), flush=True)
             else:
                 output.show(view.render(answer, output.width()))
                 for note in answer.notes:

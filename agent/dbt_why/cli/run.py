@@ -50,9 +50,9 @@ def _show(report: "Report", project: Path | None, format: Format) -> None:
         if format is Format.json:
             print(report.model_dump_json(indent=2))
         elif format is Format.markdown:
-            print(markdown.render(report), end="")
+            print(markdown.render(output.for_sharing(report)), end="")
         elif format is Format.github:
-            output.to_github(report, project)
+            output.to_github(output.for_sharing(report), project)
         else:
             if report.diagnoses:
                 print()

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from dbt_why.history.database import Database
 from dbt_why.history.tables import memory
-from dbt_why.redact import sanitised
+from dbt_why.sharing import shareable
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -38,7 +38,7 @@ class Memory:
             record = how(_get(connection, kind, key))
             connection.execute(delete(memory).where(memory.c.kind == kind.__name__, memory.c.key == key))
             if record:
-                body = sanitised(record).model_dump_json()
+                body = shareable(record).model_dump_json()
                 connection.execute(insert(memory).values(kind=kind.__name__, key=key, at=time.time(), body=body))
             return record
 

@@ -22,8 +22,8 @@ from dbt_why.history.queue import Queue
 from dbt_why.history.snapshot import Nodes, redacted_field, take
 from dbt_why.history.tables import failures, jobs, results, runs
 from dbt_why.history.trends import Timeline
-from dbt_why.redact import sanitised
 from dbt_why.report import Report, Trend
+from dbt_why.sharing import shareable
 
 _PAGE = 20
 _SERIES = 200
@@ -48,7 +48,7 @@ class History:
                 return
         with self._database.plain_errors():
             snapshot = take(run.manifest, self._redacted) if run.manifest and run.manifest_is_own else None
-        safe, measures = sanitised(report.without_rows()), measures_of(run, report, at)
+        safe, measures = shareable(report), measures_of(run, report, at)
         with self._database.writing() as connection:
             if recording.is_news(connection, safe):
                 recording.write_run(connection, safe, at, measures, snapshot)

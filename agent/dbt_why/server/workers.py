@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 
 from dbt_why.history.queue import LEASE_SECONDS, Claim, Queue
-from dbt_why.redact import sanitised
 from dbt_why.server.events import Event
+from dbt_why.sharing import shareable
 
 TRIES = 6
 _THREADS = 6
@@ -28,7 +28,7 @@ class Workers:
 
     def accept(self, key: str, event: Event) -> None:
         self._last_arrival = time.monotonic()
-        self._queue.put(key, event.user, sanitised(event).model_dump_json())
+        self._queue.put(key, event.user, shareable(event).model_dump_json())
         self._arrived.release()
 
     def start(self) -> None:

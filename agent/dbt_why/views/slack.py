@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dbt_why.digesting.model import Digest
 from dbt_why.playbook.entry import Entry
 from dbt_why.report import Answer, Diagnosis, Report
+from dbt_why.sharing import shareable
 from dbt_why.text import plural, shorten
 from dbt_why.views import digest_wording, wording
 from dbt_why.views.answer import VERBATIM
@@ -17,6 +18,7 @@ _COMMAND = 2500
 
 def of_report(report: Report, card: str, lead: str = "") -> Message:
     """`card` is the key under which the buttons find this answer again."""
+    report = shareable(report)
     blocks = [*([plain(lead)] if lead else []), aside(wording.headline(report, absolute=True))]
     for diagnosis in report.diagnoses[:_IN_FULL]:
         blocks += _diagnosis(diagnosis, wording.advice(diagnosis))
@@ -36,7 +38,7 @@ def of_report(report: Report, card: str, lead: str = "") -> Message:
 
 def of_evidence(report: Report) -> Message:
     blocks = []
-    for item in (item for diagnosis in report.without_rows().diagnoses for item in diagnosis.evidence[:10]):
+    for item in (item for diagnosis in shareable(report).diagnoses for item in diagnosis.evidence[:10]):
         blocks += [aside(" · ".join(filter(None, (item.id, item.kind, wording.place(item))))), code(item.text, 1200)]
     return Message("Evidence", blocks or [plain("There is no evidence beyond the message.")])
 
@@ -53,6 +55,7 @@ def of_playbook(entries: list[Entry]) -> Message:
 
 
 def of_answer(answer: Answer) -> Message:
+    answer = shareable(answer)
     runs: list[tuple[bool, list[str]]] = []
     for line in answer.answer.split("\n"):
         verbatim = bool(VERBATIM.search(line))
