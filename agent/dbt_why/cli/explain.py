@@ -87,8 +87,9 @@ def explain(
 
         print(markdown.render(report), end="")
     elif format is Format.patch:
-        print(*dict.fromkeys(diagnosis.patch for diagnosis in report.diagnoses if diagnosis.patch), sep="", end="")
-        if not any(diagnosis.patch for diagnosis in report.diagnoses):
+        patches = dict.fromkeys(diagnosis.patch for diagnosis in report.diagnoses if diagnosis.patch)
+        typer.echo("".join(patches).encode(), nl=False)  # as bytes, so that no line end is translated
+        if not patches:
             output.note("no fix here is mechanical, so there is no patch")
     elif format is Format.github:
         output.to_github(report, files.root if files.in_place else None)

@@ -27,6 +27,8 @@ __all__ = [
 
 Model = TypeVar("Model", bound=BaseModel)
 
+_FOLLOWED = ("patch", "rerun")
+"""Fields that people run as they stand. A mask in one would be written into a file or a table."""
 _ONE_NAME = re.compile(r"[\w.]*")
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,6}")
 
@@ -62,7 +64,7 @@ def sanitised(model: Model) -> Model:
 
 
 def with_strings(model: Model, change: Callable[[str], str]) -> Model:
-    """A copy in which every string has been changed."""
+    """A copy in which every string has been changed. A command or patch that would change is withheld."""
     changed = cache(change)
 
     def walk(value: Any) -> Any:
@@ -71,8 +73,13 @@ def with_strings(model: Model, change: Callable[[str], str]) -> Model:
         if isinstance(value, list):
             return [walk(item) for item in value]
         if isinstance(value, BaseModel):
-            return value.model_copy(update={name: walk(item) for name, item in value})
+            fields = {name: exact(item) if name in _FOLLOWED else walk(item) for name, item in value}
+            return value.model_copy(update=fields)
         return value
+
+    def exact(text: str | None) -> str | None:
+        plain = (text or "").replace("\r\n", "\n")
+        return text if changed(plain) == plain else None
 
     result: Model = walk(model)
     return result

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from dbt_why.report import ROWS, Diagnosis, Evidence, Failure, Report
-from dbt_why.text import shorten
+from dbt_why.text import shorten, unix_lines
 from dbt_why.views import wording
 
 _IN_FULL = 3
@@ -98,7 +98,7 @@ def _underlined(failure: Failure, room: int) -> tuple[str, str]:
 
 
 def _diff(diff: str, indent: str) -> Iterator[Text]:
-    for line in filter(None, diff.split("\n")):
+    for line in filter(None, unix_lines(diff).split("\n")):
         style = "dim" if line.startswith(("---", "+++", "@@")) else {"-": "red", "+": "green"}.get(line[0], "")
         yield Text(indent + line, style)
 
