@@ -18,7 +18,7 @@ from dbt_why.running.branch import branch_under_test
 from dbt_why.running.command import Command
 from dbt_why.running.process import STDOUT, Exit, execute
 from dbt_why.running.retry import Refusal, next_command
-from dbt_why.running.signals import Signals
+from dbt_why.running.signals import Signals, Stopped
 from dbt_why.running.watch import Watch, Written
 from dbt_why.settings import load_settings
 from dbt_why.sources.files import Console, RunFiles
@@ -68,7 +68,7 @@ def run(words: list[str], options: Options, note: Note, show: Callable[[Report, 
                 ended, attempt = _attempt(command, job, options, signals, note)
         with _tolerated(note, "the diagnosis was not printed"):
             show(attempt.report, attempt.written.files.root)
-        with _tolerated(note, "Slack was not told"):
+        with _tolerated(note, "Slack was not told"), signals.interruptible():
             _announce(attempt.report)
     return ended.status
 
@@ -150,7 +150,7 @@ def _next_step(command: Command, ended: Exit, attempt: Attempt, left: int, signa
 def _tolerated(note: Note, consequence: str) -> Iterator[None]:
     try:
         yield
-    except UnusableInput as error:
+    except (UnusableInput, Stopped) as error:
         note(f"{consequence}: {error}")
     except Exception as error:
         note(f"{consequence}, because of a fault in dbt-why ({error!r}); please report it")

@@ -3,20 +3,21 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from dbt_why.artifacts.options import from_command_line
 from dbt_why.artifacts.run import Invocation
 from dbt_why.extract.message import parse_message
+from dbt_why.probes import keeper
 from dbt_why.probes.guard import as_text, read_only
 from dbt_why.sources.files import RunFiles
 from dbt_why.text import shorten, strip_colour
 
-_CANCEL_SECONDS = 5
 # These would silence the result, write to the project, or defer to artifacts that a probe has no use for.
 _UNSET = ("QUIET", "LOG_LEVEL", "PRINT", "WARN_ERROR", "WARN_ERROR_OPTIONS", "DEFER", "STATE", "PROJECT_DIR")
 
@@ -39,6 +40,7 @@ class DbtShow:
         if not files.root or not files.in_place or not (files.root / "dbt_project.yml").is_file():
             raise CannotProbe("they need the project's own folder")
         self._root, self._adapter, self._seconds = files.root, invocation.adapter, seconds
+        self._scratch = scratch
         self._deadline = time.monotonic() + seconds
         self._command = [program, "show", "--limit", "-1", "--output", "json", "--log-format", "json"]
         self._command += ["--target-path", str(scratch / "target"), "--log-path", str(scratch / "logs")]
@@ -75,31 +77,25 @@ class DbtShow:
         unset = {f"DBT_{engine}{name}" for name in _UNSET for engine in ("", "ENGINE_")}
         environment = {name: value for name, value in os.environ.items() if name not in unset}
         environment |= {"DO_NOT_TRACK": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-        try:
-            process = subprocess.Popen(
-                command,
-                cwd=self._root,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-            )
-        except (OSError, ValueError) as error:
-            raise QueryFailed(f"dbt did not start: {error}") from error
-        try:
-            return process.communicate(timeout=left)[0].decode(errors="replace")
-        except subprocess.TimeoutExpired:
-            raise late from None
-        finally:
-            _stop(process)
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """On Ctrl-C dbt cancels its query, which a kill would leave running in the warehouse."""
-    if process.poll() is None and os.name == "posix":
-        process.send_signal(signal.SIGINT)
-    try:
-        process.communicate(timeout=_CANCEL_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
+        # A file and not a pipe, so that dbt can still print while it cancels its query after we have gone.
+        with TemporaryFile() as output:
+            try:
+                process = subprocess.Popen(
+                    [sys.executable, "-I", "-S", keeper.__file__, str(self._scratch), *command],
+                    cwd=self._root,
+                    env=environment,
+                    stdin=subprocess.PIPE,
+                    stdout=output,
+                    stderr=subprocess.STDOUT,
+                    start_new_session=os.name == "posix",
+                )
+            except (OSError, ValueError) as error:
+                raise QueryFailed(f"dbt did not start: {error}") from error
+            try:
+                process.wait(left)
+            except subprocess.TimeoutExpired:
+                raise late from None
+            finally:
+                process.communicate()  # closes the keeper's input, so that it cancels a dbt that still runs
+            output.seek(0)
+            return output.read().decode(errors="replace")

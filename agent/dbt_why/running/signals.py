@@ -17,12 +17,18 @@ from typing import Any, Self
 POSIX = os.name == "posix"
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 _GUARD = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
+_GRACE_SECONDS = 3
+
+
+class Stopped(BaseException):
+    """A signal ended the work. Not an Exception, which a library's own retries would catch."""
 
 
 class Signals:
     def __init__(self) -> None:
         self.received: signal.Signals | None = None
         self._group: int | None = None
+        self._interruptible = False
         self._previous: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
@@ -48,6 +54,20 @@ class Signals:
         finally:
             self._group = None
 
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """A signal raises Stopped inside. After a signal that has come already, the work gets a few seconds."""
+        self._interruptible = True
+        if self.received and POSIX:
+            self._previous.setdefault(signal.SIGALRM, signal.signal(signal.SIGALRM, self._interrupt))
+            signal.alarm(_GRACE_SECONDS)
+        try:
+            yield
+        finally:
+            self._interruptible = False
+            if POSIX:
+                signal.alarm(0)
+
     def pause(self, seconds: float) -> None:
         """A signal cuts it short."""
         end = time.monotonic() + seconds
@@ -57,6 +77,12 @@ class Signals:
     def _stop(self, number: int, _: FrameType | None) -> None:
         self.received = signal.Signals(number)
         self._send(number)
+        self._interrupt()
+
+    def _interrupt(self, *_: object) -> None:
+        if self._interruptible and self.received:
+            self._interruptible = False
+            raise Stopped(f"{self.received.name} came first")
 
     def _suspend(self, number: int, _: FrameType | None) -> None:
         self._send(signal.SIGSTOP)
