@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 import sys
 
 _READ_ONE_RUN = ("explain", "audit")
@@ -13,6 +14,9 @@ def main() -> None:
     # The commands that read many runs need it as it is.
     if sys.argv[1:] and sys.argv[1] in _READ_ONE_RUN:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if sys.argv[1:2] == ["mcp"] and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        # A KeyboardInterrupt would wait for the thread of a tool, and so for its probe's query.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     atexit.register(gc.freeze)
     from dbt_why.cli import app
 

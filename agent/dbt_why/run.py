@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from dbt_why.artifacts.read import read_run
+from dbt_why.artifacts.run import name_of
 from dbt_why.errors import UnusableInput
 from dbt_why.explain import explain
 from dbt_why.history.identity import local_job
@@ -17,13 +18,16 @@ from dbt_why.report import Diagnosis, Failure, Job, Report, RunInfo
 from dbt_why.running.branch import branch_under_test
 from dbt_why.running.command import Command
 from dbt_why.running.process import STDOUT, Exit, execute
-from dbt_why.running.retry import Refusal, next_command
+from dbt_why.running.resume import Retry, still_owed
+from dbt_why.running.retry import Refusal, next_retry
 from dbt_why.running.signals import Signals, Stopped
 from dbt_why.running.watch import Watch, Written
 from dbt_why.settings import load_settings
 from dbt_why.sources.files import Console, RunFiles
+from dbt_why.text import listed, shorten
 
 Note = Callable[[str], None]
+_SHOWN_CHARS = 500
 
 
 @dataclass(frozen=True)
@@ -43,29 +47,32 @@ class Attempt:
 
 
 def run(words: list[str], options: Options, note: Note, show: Callable[[Report, Path | None], None]) -> int:
-    """dbt's last exit status. Once dbt has started, nothing that goes wrong here can change it."""
+    """dbt's last exit status. Once dbt has started, no fault of dbt-why's can change it."""
     command = Command.parse(words)
     verb = f"dbt {command.verb}" if command.verb else "dbt"
     job = Job(name=options.job or "", branch=branch_under_test(), run=str(uuid.uuid4()), step=verb)
     with Signals() as signals:
         ended, attempt = _attempt(command, job, options, signals, note)
+        last = Retry(command)
         with _tolerated(note, "not retried"):
             while ended.status and options.retries:
-                step = _next_step(command, ended, attempt, options.retries - job.attempt + 1, signals)
+                step = _next_step(last, ended, attempt, options.retries - job.attempt + 1, signals)
                 if isinstance(step, Refusal):
                     note(f"not retried: {step.reason}")
                     break
                 assert attempt.report.job
                 cause = attempt.report.diagnoses[0]
                 note(f"{cause.cause}: {cause.summary}")
-                note(f"retry {job.attempt} of {options.retries} in {options.pause:g}s: {step}")
+                shown = shorten(str(step.command), _SHOWN_CHARS)
+                note(f"retry {job.attempt} of {options.retries} in {options.pause:g}s: {shown}")
                 signals.pause(options.pause)
                 if signals.received:
                     note(f"not retried: {signals.received.name} came during the pause")
                     break
-                command = step
+                last = step
                 job = job.model_copy(update={"attempt": job.attempt + 1, "name": attempt.report.job.name})
-                ended, attempt = _attempt(command, job, options, signals, note)
+                with step.prepared() as again:
+                    ended, attempt = _attempt(again, job, options, signals, note, step.owed)
         with _tolerated(note, "the diagnosis was not printed"):
             show(attempt.report, attempt.written.files.root)
         with _tolerated(note, "Slack was not told"), signals.interruptible():
@@ -82,7 +89,9 @@ def _announce(report: Report) -> None:
         announce(report, settings)
 
 
-def _attempt(command: Command, job: Job, options: Options, signals: Signals, note: Note) -> tuple[Exit, Attempt]:
+def _attempt(
+    command: Command, job: Job, options: Options, signals: Signals, note: Note, owed: frozenset[str] = frozenset()
+) -> tuple[Exit, Attempt]:
     watch = written = None
     with _tolerated(note, "dbt's files were not found"):
         watch = Watch(command)
@@ -90,9 +99,12 @@ def _attempt(command: Command, job: Job, options: Options, signals: Signals, not
     with _tolerated(note, "dbt's files were not read"):
         written = watch.written() if watch else None
     root = watch.root if watch else None
+    said = f"dbt exited with status {ended.status}"
+    if not ended.status and (unbuilt := _unbuilt(owed, written, note)):
+        said = f"the retry ended without running {listed(unbuilt)}, which the attempt before left unbuilt"
+        ended, written = Exit(1, said), None
     if not written and not ended.status:  # such as dbt --version
         return ended, Attempt(_unexplained(None), Written(RunFiles(root)))
-    said = f"dbt exited with status {ended.status}"
     console = Written(RunFiles(root, console=Console("the console", ended.console.strip() or said)))
     for source in filter(None, [written, console if ended.status else None]):
         source.files.service_error = said if ended.status else None
@@ -101,6 +113,15 @@ def _attempt(command: Command, job: Job, options: Options, signals: Signals, not
             if report.diagnoses or not ended.status:
                 return ended, Attempt(report, source)
     return ended, Attempt(_unexplained(said if ended.status else None), console)
+
+
+def _unbuilt(owed: frozenset[str], written: Written | None, note: Note) -> list[str]:
+    """dbt exits with 0 when it finds nothing to run, as where a node was renamed or disabled in the pause."""
+    retried = None
+    if owed and written:
+        with _tolerated(note, "the retry's results were not read"):
+            retried = read_run(written.files, written.invocation_id)
+    return sorted(map(name_of, still_owed(owed, retried)))
 
 
 def _unexplained(failure: str | None) -> Report:
@@ -136,14 +157,14 @@ def _explain(source: Written, job: Job, state: Path | None) -> Report:
     return report
 
 
-def _next_step(command: Command, ended: Exit, attempt: Attempt, left: int, signals: Signals) -> Command | Refusal:
+def _next_step(last: Retry, ended: Exit, attempt: Attempt, left: int, signals: Signals) -> Retry | Refusal:
     if signals.received or ended.by_signal:
         return Refusal(f"dbt was stopped by {signals.received.name if signals.received else 'a signal'}")
     if not attempt.report.job:
         return Refusal("the cause is not known")
     if left <= 0:
         return Refusal("every retry is used up")
-    return next_command(command, read_run(attempt.written.files, attempt.written.invocation_id), attempt.report)
+    return next_retry(last, read_run(attempt.written.files, attempt.written.invocation_id), attempt.report)
 
 
 @contextmanager

@@ -36,6 +36,8 @@ with (here / "calls").open("a") as calls:
     print(json.dumps(sys.argv[1:]), file=calls)
 plan = json.loads((here / "plan").read_text())
 step = plan["steps"][len((here / "calls").read_text().splitlines()) - 1]
+if "--state" in sys.argv:
+    shutil.copy(flag("--project-dir", ".") / flag("--state", "") / "run_results.json", here / "resumed_from")
 if "recording" in step:
     replay(Path(plan["recordings"], step["recording"]))
 sys.stderr.write(step.get("say", "") * step.get("times", 1))

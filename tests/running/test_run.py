@@ -1,6 +1,7 @@
 import os
 import select
 import signal
+import socket
 
 import pytest
 
@@ -23,9 +24,48 @@ def test_a_lock_is_retried_with_the_users_prefix_paths_and_vars(stage, cli):
     flags = ["--project-dir", "project", "--target-path", "out", "--log-path", "said", "--vars", "{password: a b $(c)}"]
     command = ["env", "A=1", played.dbt, "build", "--select", "x+", *flags]
     done = cli(*RETRY, "--job", "nightly", "--format", "json", "--", *command, env={"GITHUB_HEAD_REF": "fees"})
-    assert (done.returncode, played.calls[1]) == (0, ["retry", *flags])
+    assert (done.returncode, played.calls[1][:-1]) == (0, ["retry", *flags, "--state"])
     assert done.json()["status"] == "passed"
     assert [done.json()["job"][field] for field in ("name", "branch", "attempt")] == ["nightly", "fees", 2]
+
+
+def test_a_retry_starts_from_its_own_results_whatever_replaced_them(stage, monkeypatch):
+    monkeypatch.setenv("DBT_STATE", "production")
+    played = stage("lock-timeout", "green-postgres")
+    results = played.project / "target/run_results.json"
+    with played.start("--retries", 1, "--pause", 1, "--", "dbt", "build") as process:
+        until(process.stderr, "dbt-why: retry 1 of 1")
+        own = results.read_text()
+        results.write_text("{}")
+        process.communicate()
+    assert (process.returncode, played.dbt.with_name("resumed_from").read_text()) == (0, own)
+    assert not list(results.parent.glob("dbt-why-*"))
+
+
+@pytest.mark.parametrize("step", [{"status": 0}, {"recording": "green-duckdb", "status": 0}])
+def test_a_retry_that_leaves_the_failed_node_out_has_not_passed(stage, cli, step):
+    done = cli(*RETRY, "--format", "json", "--", "dbt", "build", cwd=stage("lock-timeout", step).project)
+    assert (done.returncode, done.json()["status"]) == (1, "failed")
+    assert "the retry ended without running" in done.stdout
+
+
+def test_a_retry_that_could_not_start_is_tried_again_from_the_same_results(stage, cli):
+    played = stage("lock-timeout", "duckdb-file-locked", "green-postgres")
+    assert cli(*RETRY, "--", "dbt", "build", cwd=played.project).returncode == 0
+    assert "lock timeout" in played.dbt.with_name("resumed_from").read_text()
+
+
+def test_a_signal_ends_the_wait_for_slack_and_leaves_dbts_status(stage, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent_slack:
+        monkeypatch.setenv("DBT_WHY_SLACK_API_URL", f"http://127.0.0.1:{silent_slack.getsockname()[1]}/api/")
+        monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-0000000000-stand-in")
+        monkeypatch.setenv("DBT_WHY_SLACK_CHANNELS", '{"*": "C1"}')
+        silent_slack.settimeout(60)
+        played = stage({"recording": "upstream-rename", "status": 7})
+        with played.start("--", "dbt", "build") as process, silent_slack.accept()[0]:
+            process.terminate()
+            assert "Slack was not told: SIGTERM came first" in process.communicate()[1]
+    assert process.returncode == 7
 
 
 def test_retries_run_out_and_the_history_has_each_attempt(stage, cli):

@@ -17,6 +17,10 @@ _SWITCHES_FOR_RETRY = (
     *("--warn-error", "--quiet", "-q", "--debug", "-d", "--use-colors", "--no-use-colors", "--no-version-check"),
     *("--no-send-anonymous-usage-stats", "--no-partial-parse"),
 )
+_SELECTING = (
+    *("--select", "-s", "--models", "--model", "-m", "--exclude", "--selector", "--indirect-selection"),
+    *("--resource-type", "--resource-types", "--exclude-resource-type", "--exclude-resource-types"),
+)
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,18 @@ class Command:
             elif word in _SWITCHES_FOR_RETRY or word.partition("=")[0] in _VALUES_FOR_RETRY:
                 kept.append(word)
         return Command(self.launcher, tuple(kept))
+
+    def selecting(self, selectors: list[str]) -> "Command":
+        """The same command with every other flag, for these nodes alone."""
+        kept, dropping = [], False
+        for word in self.arguments:
+            if word.startswith("-"):
+                dropping = word.partition("=")[0] in _SELECTING or word.startswith(("-s", "-m"))
+            elif word == self.verb and word not in kept:  # v2 takes these flags before the verb too
+                dropping = False
+            if not dropping:
+                kept.append(word)
+        return Command(self.launcher, (*kept, "--indirect-selection", "empty", "--select", *selectors))
 
     def __str__(self) -> str:
         return shlex.join(self.words)
