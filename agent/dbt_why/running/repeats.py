@@ -15,6 +15,7 @@ from dbt_why.running.templates import Reader, Unrepeatable
 from dbt_why.sql.parse import parse
 from dbt_why.text import shorten
 
+_NOT_BUILT = ("operation", "exposure", "saved_query", "semantic_model", "metric")
 _REPLACED_WHOLE = ("view", "table", "materialized_view", "dynamic_table", "external")
 _REPLACING_STRATEGIES = (None, "default", "merge", "delete+insert", "insert_overwrite", "microbatch", "replace_where")
 
@@ -35,7 +36,7 @@ def risk_of_repeating(run: Run, locked: set[str], whole: bool) -> str | None:
     try:
         check.project()
         for outcome in run.outcomes:
-            if outcome.kind != "operation" and (whole or outcome.status not in PASSED):
+            if outcome.kind not in _NOT_BUILT and (whole or outcome.status not in PASSED):
                 check.node(outcome, outcome.id in locked)
     except _Risk as risk:
         return str(risk)

@@ -12,7 +12,7 @@ from dbt_why.sql.parse import dialect_of, parse
 # These are matched against a statement's words, because sqlglot parses most of them only as opaque commands.
 _DECLARES = re.compile(
     r"grant |comment on |create (or replace|or alter) (temp |temporary |secure )?(function|macro|procedure) "
-    r"|create (temp|temporary) (function|macro) "
+    r"|create (temp|temporary) (function|macro) |create (or replace|or alter) (secure )?view "
 )
 _LEAVES_ROWS_ALONE = re.compile(
     r"(begin|start|commit|end|rollback)( transaction| work)?$"
