@@ -169,6 +169,15 @@ def test_macros_that_replace_dbts_own_are_checked(decide, name, body, expected):
     assert expected in decide("lock-timeout", config={"materialized": "table"}, edit=edit)
 
 
+def test_any_hook_may_run_after_a_lock_that_kept_dbt_from_starting(case, explain):
+    project = case("duckdb-file-locked") / "project"
+    manifest = json.loads((path := project / "target/manifest.json").read_text())
+    manifest["nodes"]["operation.audit.start"] = {"name": "start", "raw_code": "truncate outbox"}
+    path.write_text(json.dumps(manifest))
+    typed = Retry(Command.parse(["dbt", "build"]))
+    assert next_retry(typed, read_run(from_folder(project)), explain(project)) == typed
+
+
 def test_v2_gets_the_typed_flags_with_only_the_unfinished_nodes(decide):
     command = decide("lock-timeout", "dbt build -s a b --empty --exclude=c --event-time-start 2024-01-01", change=as_v2)
     flags, selected = command.split(" --select ")

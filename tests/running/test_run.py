@@ -20,7 +20,7 @@ def test_a_failure_is_streamed_then_explained_with_dbts_status(stage, cli):
 
 
 def test_a_lock_is_retried_with_the_users_prefix_paths_and_vars(stage, cli):
-    played = stage("lock-timeout", "green-postgres")
+    played = stage("lock-timeout", "green-first-run")
     flags = ["--project-dir", "project", "--target-path", "out", "--log-path", "said", "--vars", "{password: a b $(c)}"]
     command = ["env", "A=1", played.dbt, "build", "--select", "x+", *flags]
     done = cli(*RETRY, "--job", "nightly", "--format", "json", "--", *command, env={"GITHUB_HEAD_REF": "fees"})
@@ -31,7 +31,7 @@ def test_a_lock_is_retried_with_the_users_prefix_paths_and_vars(stage, cli):
 
 def test_a_retry_starts_from_its_own_results_whatever_replaced_them(stage, monkeypatch):
     monkeypatch.setenv("DBT_STATE", "production")
-    played = stage("lock-timeout", "green-postgres")
+    played = stage("lock-timeout", "green-first-run")
     results = played.project / "target/run_results.json"
     with played.start("--retries", 1, "--pause", 1, "--", "dbt", "build") as process:
         until(process.stderr, "dbt-why: retry 1 of 1")
@@ -50,7 +50,7 @@ def test_a_retry_that_leaves_the_failed_node_out_has_not_passed(stage, cli, step
 
 
 def test_a_retry_that_could_not_start_is_tried_again_from_the_same_results(stage, cli):
-    played = stage("lock-timeout", "duckdb-file-locked", "green-postgres")
+    played = stage("lock-timeout", "duckdb-file-locked", "green-first-run")
     assert cli(*RETRY, "--", "dbt", "build", cwd=played.project).returncode == 0
     assert "lock timeout" in played.dbt.with_name("resumed_from").read_text()
 

@@ -45,8 +45,11 @@ def risk_of_repeating(run: Run, locked: set[str], whole: bool) -> str | None:
 
 def _stopped_before_any_work(run: Run) -> bool:
     """The version is logged at the same level as the start of a hook or node, so it shows that none is hidden."""
-    in_a_node = any(failure.kind or failure.queries for failure in run.failures)
-    return bool(run.files.log and run.invocation.version) and not run.outcomes and not in_a_node
+    if not run.files.log or not run.invocation.version or run.outcomes:
+        return False
+    sent = (query.sql for failure in run.failures for query in failure.queries)
+    in_a_node = any(failure.kind for failure in run.failures)
+    return not in_a_node and not any(unrepeatable(sql, run.invocation.adapter) for sql in sent)
 
 
 class _Check:

@@ -4,7 +4,7 @@ import re
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from dbt_why.code.sketch import UNKNOWN
 from dbt_why.sql.parse import dialect_of, parse
