@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from dbt_why.artifacts.earlier import earlier_runs
@@ -13,8 +13,11 @@ from dbt_why.digesting.fold import Fold
 from dbt_why.digesting.model import HISTORY, Digest, Unreadable
 from dbt_why.errors import ServiceDown, SeveralRuns, UnusableInput
 from dbt_why.explain import explain
+from dbt_why.history.attempts import Attempt, folder_hash
+from dbt_why.history.errors import UnusableHistory
 from dbt_why.history.identity import job_name, local_job
 from dbt_why.history.open import open_history, scratch_history
+from dbt_why.history.recording import is_unfinished
 from dbt_why.history.store import History
 from dbt_why.playbook.library import Library
 from dbt_why.progress import working
@@ -26,6 +29,7 @@ from dbt_why.sources import services, store
 from dbt_why.sources.archive import unpack
 from dbt_why.sources.files import RunFiles
 from dbt_why.sources.open import open_source
+from dbt_why.text import plural
 from dbt_why.views.wording import without_scratch
 
 _HIDDEN = re.compile(r"before this one failed.*--invocation ([\w-]+)|other tasks failed")
@@ -44,6 +48,7 @@ def digest(
     notes: list[str] = []
     with open_history(settings, True, notes) as kept, nullcontext(kept) if kept else scratch_history() as history:
         reader = _Reader(library, history, Fold(library.playbook), result, keep)
+        reader.read_attempts()
         for source in sources:
             reader.source(source)
         if since and not sources:
@@ -52,6 +57,10 @@ def digest(
             reader.period(since)
             result.unreadable += [Unreadable(source=HISTORY, reason=note) for note in notes[harmless:]]
             del notes[harmless:]
+        elif not kept:
+            result.unrecorded += notes
+            notes.clear()
+        result.unrecorded += _refusals(history)
         result.groups = reader.fold.groups(history)
         warnings = list(reader.fold.warnings(history, since))
     result.warnings, result.standing_warnings = list(filter(None, warnings)), warnings.count(None)
@@ -67,6 +76,17 @@ def digest(
     return sanitised(result)
 
 
+def _refusals(history: History) -> list[str]:
+    """A history that takes no write has also missed the runs that others tried to record."""
+    if history.unrecorded:
+        return [f"{plural(count, 'run')} not recorded: {reason}" for reason, count in history.unrecorded.items()]
+    try:
+        history.try_writing()
+    except UnusableHistory as reason:
+        return [f"runs may be missing, because none can be recorded: {reason}"]
+    return []
+
+
 @dataclass
 class _Reader:
     library: Library
@@ -78,6 +98,16 @@ class _Reader:
     read: int = 0
     hidden: dict[str, str | None] = field(default_factory=dict)
     """What green runs say of a failure beside them, with the start of that invocation's id."""
+    attempts: list[Attempt] = field(default_factory=list)
+
+    def read_attempts(self) -> None:
+        """Before the reports, so that an attempt which ends meanwhile is found among those."""
+        try:
+            found = self.history.memory.starting_with(Attempt, "")
+        except UnusableHistory as reason:
+            self.history.notes.append(f"the history could not be read: {reason}")
+        else:
+            self.attempts = sorted(found.values(), key=lambda attempt: attempt.started_at)
 
     def period(self, since: datetime) -> None:
         for service in services.configured():
@@ -87,6 +117,9 @@ class _Reader:
         with self._listed_if_unreadable(HISTORY):
             for report in self.history.reports(since):
                 self._add(report, HISTORY)
+        for attempt in self.attempts:
+            if attempt.seen_at >= since or attempt.state(datetime.now(UTC)) == "running":
+                self._add_attempt(attempt)
 
     def source(self, source: str) -> None:
         with self._listed_if_unreadable(source):
@@ -121,12 +154,33 @@ class _Reader:
 
     def _log(self, files: RunFiles, label: str) -> None:
         """A step of a service has a log of its own, and every invocation in it belongs to that step."""
-        report, since = self._invocation(files, label), self.result.since
+        report, since = self._last_invocation(files, label), self.result.since
         for run in earlier_runs(files, report.run, None if files.job else since) if since or files.job else ():
             job = files.job or Job(name=local_job(report.run.project, run.target))
             dated = job.model_copy(update={"finished_at": run.finished_at})
             self._invocation(replace(files, job=dated, results=None, service_error=None), label, run.id)
             self.result.notes += [_INFERRED] * (run.inferred and not files.job)
+
+    def _last_invocation(self, files: RunFiles, label: str) -> Report:
+        """A log that stops short reads as a kill. Where `dbt-why run` wrote it, the history knows better."""
+        here = [a for a in self.attempts if a.folder == folder_hash(files.root)] if files.root and not files.job else []
+        if not here:
+            return self._invocation(files, label)
+        written = datetime.fromtimestamp(files.log.stat().st_mtime if files.log and files.log.is_file() else 0, UTC)
+        for attempt in here:
+            if attempt.started_at > written or attempt.state(datetime.now(UTC)) == "running":
+                self._add_attempt(attempt)
+        writer = next((attempt for attempt in reversed(here) if attempt.was_going(written)), None)
+        if not writer or not is_unfinished(report := explain(replace(files), self.library)[0]):
+            return self._invocation(files, label)
+        if writer.state(datetime.now(UTC)) == "running":
+            return report
+        return self._invocation(replace(files, job=writer.job), label)
+
+    def _add_attempt(self, attempt: Attempt) -> None:
+        found = self.fold.add_attempt(attempt, datetime.now(UTC))
+        if found and found not in self.result.unreported:
+            self.result.unreported.append(found)
 
     def _invocation(self, files: RunFiles, label: str, invocation_id: str | None = None) -> Report:
         self.read += 1

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from dbt_why.digesting.model import Affected, Group, Moment, Warned
-from dbt_why.history.identity import job_name, without_ids
+from dbt_why.digesting.model import Affected, Group, Moment, Unreported, Warned
+from dbt_why.history.attempts import Attempt
+from dbt_why.history.identity import job_name, with_branch, without_ids
 from dbt_why.playbook.load import Playbook
-from dbt_why.report import Diagnosis, Impact, Report, RunInfo
+from dbt_why.report import Diagnosis, Impact, Job, Report, RunInfo
 from dbt_why.trace.impact import harm
 
 if TYPE_CHECKING:
@@ -23,12 +24,13 @@ _NUMBERS = re.compile(r"(?<![\w.-])\d[\w.:-]*")
 
 @dataclass
 class _Hit:
-    """One failure in one job: its latest diagnosis, and the runs that had it."""
+    """One failure in one job, with one way back: its latest diagnosis, and the runs that had it."""
 
     affected: Affected
     run: RunInfo
     diagnosis: Diagnosis
     runs: set[Hashable] = field(default_factory=set)
+    invocations: set[str] = field(default_factory=set)
     undated: bool = False
 
 
@@ -39,6 +41,13 @@ class _JobRun:
     steps: dict[str | None, tuple[int, bool]] = field(default_factory=dict)
     """Each step's latest attempt, and whether it failed."""
     ever_failed: bool = False
+
+    def count(self, job: Job | None, failed: bool, finished_at: datetime | None) -> None:
+        step, attempt = (job.step, job.attempt) if job else (None, 1)
+        # Within one attempt a failure wins, so that a later green command cannot hide it.
+        self.steps[step] = max(self.steps.get(step, (0, False)), (attempt, failed))
+        self.ever_failed |= failed
+        self.finished_at = max(filter(None, (self.finished_at, finished_at)), default=None)
 
     def moment(self) -> Moment:
         if any(failed for _, failed in self.steps.values()):
@@ -51,7 +60,8 @@ class Fold:
         self._playbook = playbook
         self._seen: set[str] = set()
         self._runs: dict[Hashable, _JobRun] = {}
-        self._hits: dict[Hashable, dict[tuple[str, str], _Hit]] = defaultdict(dict)
+        self._hits: dict[Hashable, dict[Hashable, _Hit]] = defaultdict(dict)
+        self._attempts: set[tuple[str | None, int]] = set()
         self._warned: set[tuple[str, str]] = set()
 
     def add(self, report: Report, source: str) -> None:
@@ -61,16 +71,33 @@ class Fold:
         self._seen.add(report.run.key)
         job = job_name(report)
         run_key = (job, report.job.run) if report.job and report.job.run else report.run.key
-        self._count(self._runs.setdefault(run_key, _JobRun(job)), report)
+        self._runs.setdefault(run_key, _JobRun(job)).count(
+            report.job, report.status == "failed", report.run.finished_at
+        )
+        if report.job:
+            self._attempts.add((report.job.run, report.job.attempt))
         self._warned |= {(job, node) for node in report.warnings}
         for diagnosis in report.diagnoses:
             hits = self._hits[self._root_cause(report, diagnosis)]
             new = _Hit(_affected(report, job, source), report.run, diagnosis)
-            hit = hits.setdefault((job, diagnosis.fingerprint), new)
+            hit = hits.setdefault((job, diagnosis.fingerprint, report.rerun), new)
             if (report.run.finished_at or _UNDATED) > (hit.run.finished_at or _UNDATED):
                 hit.affected, hit.run, hit.diagnosis = new.affected, new.run, diagnosis
             hit.runs.add(run_key)
+            hit.invocations.add(report.run.key)
             hit.undated |= report.run.finished_at is None
+
+    def add_attempt(self, attempt: Attempt, now: datetime) -> Unreported | None:
+        """None for one whose report was added. One that is still going has neither passed nor failed."""
+        if (attempt.job.run, attempt.job.attempt) in self._attempts:
+            return None
+        job, state = with_branch(attempt.job.name or attempt.default_name, attempt.job.branch), attempt.state(now)
+        if state != "running":
+            run = self._runs.setdefault((job, attempt.job.run), _JobRun(job))
+            run.count(attempt.job, state != "passed", attempt.seen_at)
+        return Unreported(
+            job=job, step=attempt.job.step, state=state, started_at=attempt.started_at, redone_at=attempt.redone_at
+        )
 
     def holds(self, start_of_key: str) -> bool:
         return any(key.startswith(start_of_key) for key in self._seen)
@@ -96,15 +123,6 @@ class Fold:
                     yield Warned(job=job, node=node, state="growing", rows=rows, rows_before=earlier[-1])
                 else:
                     yield None
-
-    @staticmethod
-    def _count(run: _JobRun, report: Report) -> None:
-        step, attempt = (report.job.step, report.job.attempt) if report.job else (None, 1)
-        failed = report.status == "failed"
-        # Within one attempt a failure wins, so that a later green command cannot hide it.
-        run.steps[step] = max(run.steps.get(step, (0, False)), (attempt, failed))
-        run.ever_failed |= failed
-        run.finished_at = max(filter(None, (run.finished_at, report.run.finished_at)), default=None)
 
     def _root_cause(self, report: Report, diagnosis: Diagnosis) -> Hashable:
         entry, failure = self._playbook.entries.get(diagnosis.cause), diagnosis.failures[0]
@@ -132,7 +150,7 @@ def _affected(report: Report, job: str, source: str) -> Affected:
 
 def _group(hits: list[_Hit], history: "History") -> Group:
     for hit in hits:
-        trend = history.trend(hit.affected.job, hit.diagnosis.fingerprint)
+        trend = history.trend(hit.affected.job, hit.diagnosis.fingerprint, hit.invocations)
         fixed = trend is not None and trend.fixed_at is not None
         # With no date, nothing shows that the pass came after the failure.
         hit.affected.cleared = fixed and not hit.undated

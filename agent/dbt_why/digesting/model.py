@@ -30,7 +30,7 @@ class Group(Public):
     cause: str
     runs: int
     cleared: bool
-    """True where every node that it failed has passed since."""
+    """True where every node that it failed has been repaired since."""
     jobs: list[Affected]
     """Those that are still failing come first."""
     run: RunInfo
@@ -54,6 +54,18 @@ class Moment(Public):
     status: Literal["passed", "failed", "retried"]
 
 
+class Unreported(Public):
+    """An attempt of `dbt-why run` that left no report in the history."""
+
+    job: str
+    step: str | None = None
+    state: Literal["running", "killed", "failed", "passed"]
+    """`killed`: it started and never ended. `failed`, `passed`: it ended, and its report was not stored."""
+    started_at: datetime
+    redone_at: datetime | None = None
+    """When the same command passed afterwards."""
+
+
 class Unreadable(Public):
     source: str
     reason: str
@@ -71,7 +83,11 @@ class Digest(Public):
     warnings: list[Warned] = []
     standing_warnings: int = 0
     timeline: list[Moment] = []
+    unreported: list[Unreported] = []
+    """Each counts in `runs`, unless it is still going. One that was killed counts in `failed`."""
     unreadable: list[Unreadable] = []
+    unrecorded: list[str] = []
+    """Why the history could not be written. The runs that were read still count."""
     failed_beside: list[str] = []
     """Commands and tasks that failed beside a green run, and are not among the runs that were read."""
     notes: list[str] = []

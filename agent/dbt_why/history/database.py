@@ -8,11 +8,13 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, func, make_url, select
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from sqlalchemy.pool import StaticPool
 
 from dbt_why.history.errors import UnusableHistory
 from dbt_why.redact import MASK, redact
 from dbt_why.text import printable, shorten, user_path
 
+IN_MEMORY = Path(":memory:")
 _CONNECT_SECONDS = 5
 _WAIT_SECONDS = 30
 _WRITE_LOCK = int.from_bytes(b"dbt-why")
@@ -62,6 +64,8 @@ class Database:
     def _sqlite(self) -> Engine:
         """The driver's own transactions leave out DDL and take the write lock late, so they are off."""
         options = {"timeout": _WAIT_SECONDS, "isolation_level": None}
+        if self.file == IN_MEMORY:  # each connection would have a database of its own
+            return create_engine("sqlite://", connect_args=options, poolclass=StaticPool)
         return create_engine(self._url.set(drivername="sqlite", database=str(self.file)), connect_args=options)
 
     def _postgres(self) -> Engine:

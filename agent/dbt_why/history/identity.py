@@ -25,11 +25,20 @@ def job_name(report: Report) -> str:
     """A branch counts as a job of its own, since a pass on one shows nothing about another."""
     job = report.job
     name = (job and job.name) or local_job(report.run.project, report.run.target)
-    return f"{name} [branch {job.branch}]" if job and job.branch else name
+    return with_branch(name, job.branch if job else None)
+
+
+def with_branch(job: str, branch: str | None) -> str:
+    return f"{job} [branch {branch}]" if branch else job
 
 
 def without_branch(job: str) -> str:
     return _BRANCH.sub("", job)
+
+
+def rehearsals_of(job: str) -> str:
+    """The name under which a job's passes without real rows are kept, apart from its true results."""
+    return f"{job} [rehearsals]"
 
 
 def local_job(project: str | None, target: str | None) -> str:
@@ -40,7 +49,7 @@ def run_key(run: Run) -> str:
     invocation, job = run.invocation, run.files.job
     if invocation.id:
         return invocation.id
-    return _hash(
+    return short_hash(
         (job.name, job.run, job.step, job.attempt) if job else None,
         invocation.command,
         invocation.clock or invocation.finished_at,
@@ -52,16 +61,20 @@ def run_key(run: Run) -> str:
 def failed_nodes(diagnosis: Diagnosis) -> list[str]:
     """The first is the one that the fingerprint is made from."""
     nodes = {failure.node or failure.name or WHOLE_RUN for failure in diagnosis.failures}
-    return [WHOLE_RUN] if diagnosis.stopped_the_run else sorted(nodes, key=lambda node: (name_of(node), node))
+    if diagnosis.stopped_the_run:  # the nodes that it cut short must pass too; before dbt 1.9 a hook has no result
+        nodes = {WHOLE_RUN, *(node for node in nodes if not node.startswith("operation."))}
+    return sorted(nodes, key=lambda node: (name_of(node), node))
 
 
 def fingerprint(diagnosis: Diagnosis) -> str:
     """A node's cause is left out, since a baseline can sharpen it from one day to the next."""
     if diagnosis.cause == "cancelled":
-        return _hash(diagnosis.cause)
+        return short_hash(diagnosis.cause)
     node = failed_nodes(diagnosis)[0]
     message = next(f.message for f in diagnosis.failures if (f.node or f.name or WHOLE_RUN) == node)
-    return _hash(name_of(node) or diagnosis.cause, re.findall(r"\w+", _NUMBERS.sub("", without_ids(message)))[:100])
+    return short_hash(
+        name_of(node) or diagnosis.cause, re.findall(r"\w+", _NUMBERS.sub("", without_ids(message)))[:100]
+    )
 
 
 def without_ids(message: str) -> str:
@@ -69,5 +82,5 @@ def without_ids(message: str) -> str:
     return _IDS.sub("", message.lower())
 
 
-def _hash(*parts: object) -> str:
+def short_hash(*parts: object) -> str:
     return sha256(ascii(parts).encode()).hexdigest()[:20]

@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+from dbt_why.artifacts.options import WORKING_COMMANDS
 from dbt_why.artifacts.run import FAILED, PASSED, Outcome, Run
 from dbt_why.history.identity import WHOLE_RUN
 from dbt_why.report import Report
 
 Status = Literal["passed", "warned", "failed", "timed-out"]
-
-# These report success for nodes that they never ran.
-_ONLY_COMPILING = ("compile", "docs generate", "show", "parse", "list", "ls")
 
 
 @dataclass(frozen=True)
@@ -46,15 +44,15 @@ def finish_time(run: Run, report: Report) -> datetime:
 
 
 def measures_of(run: Run, report: Report, at: datetime) -> dict[str, Measure]:
-    """By node. A node that was skipped, or only compiled, has shown nothing and is left out."""
+    """By node. A node that was skipped has shown nothing and is left out."""
     key, seconds = report.run.key, {outcome.id: outcome.seconds for outcome in run.outcomes}
-    really_ran = run.invocation.command not in _ONLY_COMPILING and "empty" not in run.invocation.options
     found = {
         node: Measure(key, at, status_of(outcome), outcome.rows, outcome.built_rows, seconds.get(node))
         for outcome in run.outcomes
-        if (node := outcome.id or outcome.name) and really_ran and outcome.status in PASSED
+        if (node := outcome.id or outcome.name) and outcome.status in PASSED
     }
-    if any(not node.startswith("operation.") for node in found):
+    only_looked = run.invocation.command not in (None, *WORKING_COMMANDS)
+    if any(not node.startswith("operation.") for node in found) or (only_looked and not report.diagnoses):
         found[WHOLE_RUN] = Measure(key, at, "passed")
     for diagnosis in report.diagnoses:
         status: Status = "timed-out" if diagnosis.cause == "timeout" else "failed"

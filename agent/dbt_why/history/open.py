@@ -1,6 +1,5 @@
 """Open the history. SQLAlchemy is imported only where there may be one."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -44,8 +43,10 @@ def prune(history: "History", settings: Settings) -> None:
 
 @contextmanager
 def scratch_history() -> Iterator["History"]:
-    """One that lasts for the block."""
-    with tempfile.TemporaryDirectory(prefix="dbt-why-") as folder, _opened(Path(folder, "db"), True, []) as history:
+    """One that lasts for the block. It is in memory, since a full disk is one reason to need it."""
+    from dbt_why.history.database import IN_MEMORY
+
+    with _opened(IN_MEMORY, True, []) as history:
         assert history
         yield history
 

@@ -1,17 +1,19 @@
 """Write one run, and delete the old ones. The caller holds the write lock."""
 
+import time
 from datetime import datetime
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from dbt_why.artifacts.run import name_of
 from dbt_why.artifacts.verdict import KILLED
-from dbt_why.history.identity import WHOLE_RUN, failed_nodes, job_name, local_job
+from dbt_why.history.identity import WHOLE_RUN, failed_nodes, job_name, local_job, rehearsals_of
 from dbt_why.history.measures import Measure
 from dbt_why.history.queries import batches
+from dbt_why.history.repairs import Sighting
+from dbt_why.history.scope import Scope
 from dbt_why.history.snapshot import Snapshot
 from dbt_why.history.tables import code, events, failures, jobs, memory, results, runs
-from dbt_why.history.trends import Sighting
 from dbt_why.report import Diagnosis, Report
 
 
@@ -22,35 +24,41 @@ def sighting_of(report: Report, diagnosis: Diagnosis, at: datetime) -> Sighting:
 def is_news(connection: Connection, report: Report) -> bool:
     """The run is not stored, or was stored while dbt was still going and has ended since."""
     stored = connection.scalar(select(runs.c.report).where(runs.c.key == report.run.key))
-    return stored is None or (not _is_unfinished(report) and _is_unfinished(Report.model_validate_json(stored)))
+    return stored is None or (not is_unfinished(report) and is_unfinished(Report.model_validate_json(stored)))
 
 
-def _is_unfinished(report: Report) -> bool:
+def is_unfinished(report: Report) -> bool:
     return any(failure.message == KILLED for diagnosis in report.diagnoses for failure in diagnosis.failures)
 
 
 def write_run(
-    connection: Connection, report: Report, at: datetime, measures: dict[str, Measure], snapshot: Snapshot | None
+    connection: Connection,
+    report: Report,
+    at: datetime,
+    measures: dict[str, Measure],
+    scope: Scope,
+    snapshot: Snapshot | None,
 ) -> None:
     key, job, moment = report.run.key, job_name(report), at.timestamp()
     for column in (results.c.run, failures.c.run, runs.c.key):
         connection.execute(delete(column.table).where(column == key))
+    _write_scope(connection, key, moment, scope)
     connection.execute(
         insert(runs),
         {
             "key": key,
             "job": job,
             "at": moment,
-            "good": report.status == "passed" and WHOLE_RUN in measures,
+            "good": report.status == "passed" and WHOLE_RUN in measures and not scope.rehearsal,
             "code": snapshot.digest if snapshot else None,
             "report": report.model_dump_json(),
         },
     )
-    rows = [_result(job, node, measure) for node, measure in measures.items()]
+    rows = [_result(job, node, measure, scope) for node, measure in measures.items()]
     # A run that dies on its profile never names its target, and any local run of the project shows that cured.
     is_local = report.run.target and job == local_job(report.run.project, report.run.target)
     if is_local and (whole := measures.get(WHOLE_RUN)) and whole.passed:
-        rows.append(_result(local_job(report.run.project, None), WHOLE_RUN, whole))
+        rows.append(_result(local_job(report.run.project, None), WHOLE_RUN, whole, scope))
     if rows:
         connection.execute(insert(results), rows)
     sightings = {diagnosis.fingerprint: sighting_of(report, diagnosis, at) for diagnosis in report.diagnoses}
@@ -60,6 +68,12 @@ def write_run(
         _write_job(connection, report.run.project, job, report.run.target, moment)
     if snapshot:
         _write_code(connection, snapshot, moment)
+
+
+def write_trial(connection: Connection) -> None:
+    """One row that nothing reads."""
+    connection.execute(delete(memory).where(memory.c.kind == "Trial"))
+    connection.execute(insert(memory).values(kind="Trial", key="", at=time.time(), body="{}"))
 
 
 def has_rows_before(connection: Connection, cutoff: datetime) -> bool:
@@ -75,9 +89,20 @@ def delete_before(connection: Connection, cutoff: datetime) -> None:
         connection.execute(delete(table).where(table.c.at < cutoff.timestamp()))
 
 
-def _result(job: str, node: str, measure: Measure) -> dict[str, object]:
-    named = {"job": job, "node": node, "name": name_of(node)}
+def _result(job: str, node: str, measure: Measure, scope: Scope) -> dict[str, object]:
+    named = {
+        "job": rehearsals_of(job) if scope.rehearsal and measure.passed else job,
+        "node": node,
+        "name": name_of(node),
+    }
     return {**vars(measure), **named, "at": measure.at.timestamp(), "passed": measure.passed}
+
+
+def _write_scope(connection: Connection, key: str, moment: float, scope: Scope) -> None:
+    """It carries its run's time, so it is pruned with that run."""
+    connection.execute(delete(memory).where(memory.c.kind == Scope.__name__, memory.c.key == key))
+    body = scope.model_dump_json(exclude_defaults=True)
+    connection.execute(insert(memory).values(kind=Scope.__name__, key=key, at=moment, body=body))
 
 
 def _write_job(connection: Connection, project: str, job: str, target: str | None, moment: float) -> None:

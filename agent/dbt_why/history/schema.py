@@ -4,14 +4,14 @@ from pathlib import Path
 
 from sqlalchemy import Connection, column, inspect, select, table
 
-from dbt_why.history.database import Database
+from dbt_why.history.database import IN_MEMORY, Database
 from dbt_why.history.errors import UnusableHistory
 from dbt_why.history.tables import VERSION, VERSION_TABLE
 
 
 def prepare(database: Database, create: bool) -> bool:
     """False where there is no history, and none is to be made."""
-    if database.file and not database.file.exists():
+    if database.file and database.file != IN_MEMORY and not database.file.exists():
         if not create:
             return False
         with database.plain_errors():

@@ -1,6 +1,7 @@
 """The history, as the rest of the program sees it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -19,6 +20,7 @@ from dbt_why.history.measures import Measure, Series, measures_of
 from dbt_why.history.memory import Memory
 from dbt_why.history.queries import of_node, piece
 from dbt_why.history.queue import Queue
+from dbt_why.history.scope import scope_of
 from dbt_why.history.snapshot import Nodes, redacted_field, take
 from dbt_why.history.tables import failures, jobs, results, runs
 from dbt_why.history.trends import Timeline
@@ -36,6 +38,8 @@ class History:
 
     def __init__(self, database: Database, notes: list[str]) -> None:
         self._database, self.notes = database, notes
+        self.unrecorded: Counter[str] = Counter()
+        """How many runs could not be recorded, by the reason."""
         self.queue, self.memory = Queue(database), Memory(database)
         self._redacted = lru_cache(_REDACTED_FIELDS)(redacted_field)
 
@@ -43,15 +47,28 @@ class History:
         """A finished run that is stored stays as it is. Green files of a step that failed are no pass to keep."""
         if run.files.service_error and not report.diagnoses:
             return
+        try:
+            self._record(run, report, at)
+        except UnusableHistory as reason:
+            self.unrecorded[str(reason)] += 1
+            raise
+
+    def try_writing(self) -> None:
+        """Raises UnusableHistory where the history can be read but not written."""
+        with self._database.writing() as connection:
+            recording.write_trial(connection)
+
+    def _record(self, run: Run, report: Report, at: datetime) -> None:
         with self._database.reading() as connection:
             if not recording.is_news(connection, report):
                 return
         with self._database.plain_errors():
             snapshot = take(run.manifest, self._redacted) if run.manifest and run.manifest_is_own else None
         safe, measures = shareable(report), measures_of(run, report, at)
+        scope = scope_of(run, report, at)
         with self._database.writing() as connection:
             if recording.is_news(connection, safe):
-                recording.write_run(connection, safe, at, measures, snapshot)
+                recording.write_run(connection, safe, at, measures, scope, snapshot)
 
     def prune(self, cutoff: datetime) -> None:
         with self._database.reading() as connection:
@@ -60,11 +77,17 @@ class History:
         with self._database.writing() as connection:
             recording.delete_before(connection, cutoff)
 
-    def trend(self, job: str, fingerprint: str) -> Trend | None:
-        """As of now, over everything stored."""
+    def trend(self, job: str, fingerprint: str, of_runs: Collection[str] | None = None) -> Trend | None:
+        """As of now. It is fixed once the failure is repaired for each of `of_runs`, or else for every stored run."""
         with self._noting(), self._database.reading() as connection:
-            return Timeline(connection, job, fingerprint).trend()
+            return Timeline(connection, job, fingerprint).trend(of_runs)
         return None
+
+    def breaks_anew(self, job: str, fingerprint: str, run: str) -> bool:
+        """True where the failure is news, although an older one like it was never repaired."""
+        with self._noting(), self._database.reading() as connection:
+            return Timeline(connection, job, fingerprint).breaks_anew(run)
+        return False
 
     def report(self, key: str) -> Report | None:
         with self._noting(), self._database.reading() as connection:
@@ -80,14 +103,19 @@ class History:
                 (row.job, datetime.fromtimestamp(row.at, UTC), row.run, row.nodes) for row in connection.execute(query)
             ]
 
-    def add_trends(self, report: Report, at: datetime) -> None:
+    def add_trends(self, run: Run, report: Report, at: datetime) -> None:
         """The report's own run counts once, stored or not."""
+        if not report.diagnoses:
+            return
+        scope = scope_of(run, report, at)
         with self._noting(), self._database.reading() as connection:
             stored_in = connection.scalar(select(runs.c.job).where(runs.c.key == report.run.key))
             for diagnosis in report.diagnoses:
-                own = recording.sighting_of(report, diagnosis, at)
                 stored = Timeline(connection, stored_in, diagnosis.fingerprint).trend() if stored_in else None
-                diagnosis.trend = stored or Timeline(connection, job_name(report), diagnosis.fingerprint, own).trend()
+                if not stored:
+                    timeline = Timeline(connection, job_name(report), diagnosis.fingerprint)
+                    timeline.add(recording.sighting_of(report, diagnosis, at), scope)
+                diagnosis.trend = stored or timeline.trend()
 
     def reports(self, since: datetime) -> Iterator[Report]:
         """Oldest first. No lock is held between pages, so the caller may record meanwhile."""

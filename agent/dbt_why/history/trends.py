@@ -1,14 +1,17 @@
 """Whether a failure is new, recurring, flaky or fixed."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import partial
 from math import inf
 from typing import Literal
 
-from sqlalchemy import Connection, Row, exists, func, select
+from sqlalchemy import Connection, func, select
 
+from dbt_why.history.identity import rehearsals_of
 from dbt_why.history.queries import of_node, piece
+from dbt_why.history.repairs import Repairs, Sighting
+from dbt_why.history.scope import Scope
 from dbt_why.history.snapshot import difference
 from dbt_why.history.tables import failures, results, runs
 from dbt_why.report import Trend
@@ -18,96 +21,101 @@ _SETTLED_STREAK = 3
 """After this many failures in a row it is recurring, however it behaved before."""
 
 
-@dataclass(frozen=True)
-class Sighting:
-    """One failure in one run."""
-
-    run: str
-    at: float
-    nodes: list[str]
-    transient: bool
-
-
-@dataclass
 class Timeline:
-    connection: Connection
-    job: str
-    fingerprint: str
-    unstored: Sighting | None = None
-    """The run being explained, which counts whether or not it is ever recorded."""
+    def __init__(self, connection: Connection, job: str, fingerprint: str) -> None:
+        self._connection, self._job = connection, job
+        self._repairs = Repairs(connection, job, fingerprint)
+        query = select(failures.c.run, failures.c.at, failures.c.nodes, failures.c.transient).where(
+            failures.c.job == job, failures.c.fingerprint == fingerprint
+        )
+        self._sightings = [Sighting(*row) for row in connection.execute(query.order_by(failures.c.at.desc()))]
+        self._unstored: Sighting | None = None
 
-    def trend(self) -> Trend | None:
-        last = self._failure(before=inf)
-        if not last:
+    def add(self, sighting: Sighting, scope: Scope) -> None:
+        """The run being explained, which counts whether or not it is ever recorded."""
+        self._unstored, self._repairs.scopes[sighting.run] = sighting, scope
+        self._sightings = sorted([*self._sightings, sighting], key=lambda seen: seen.at, reverse=True)
+
+    def trend(self, of_runs: Collection[str] | None = None) -> Trend | None:
+        """With `of_runs`, it is fixed once the failures of those runs are, whatever became of the others."""
+        if not self._sightings:
             return None
-        node = last.nodes[0]
-        good = self._pass(node, before=last.at)
-        earlier = self._failure(before=good.at) if good else None
-        since, count = self._failures_after(good.at if good else -inf)
-        fixed_at = self._fixed_at(last)
+        last = self._sightings[0]
+        earlier = self._repaired_before(last)
+        streak = [seen for seen in self._sightings if not earlier or seen.at > earlier.at]
+        fixed_at = self._fixed_at(of_runs)
         fix = self._fix(last) if fixed_at else self._fix(earlier) if earlier else None
-        state: Literal["new", "recurring", "flaky", "fixed"] = "recurring" if count > 1 else "new"
+        state: Literal["new", "recurring", "flaky", "fixed"] = "recurring" if len(streak) > 1 else "new"
         if fixed_at:
             state = "fixed"
-        elif earlier and count < _SETTLED_STREAK and (fix == UNAIDED or (fix is None and last.transient)):
-            state, (since, count) = "flaky", self._failures_after(-inf)
+        elif earlier and len(streak) < _SETTLED_STREAK and (fix == UNAIDED or (fix is None and last.transient)):
+            state, streak = "flaky", self._sightings
         return Trend(
             state=state,
-            since=datetime.fromtimestamp(since, UTC),
-            failures=count,
-            runs=max(self._runs_from(node, since), count),
+            since=datetime.fromtimestamp(streak[-1].at, UTC),
+            failures=len(streak),
+            runs=max(self._runs_from(last.nodes[0], streak[-1].at), len(streak)),
             fixed_at=datetime.fromtimestamp(fixed_at, UTC) if fixed_at else None,
             last_fix=fix,
         )
 
-    def _failure(self, before: float) -> Sighting | None:
-        """The latest."""
-        query = select(failures.c.run, failures.c.at, failures.c.nodes, failures.c.transient).where(
-            failures.c.job == self.job, failures.c.fingerprint == self.fingerprint, failures.c.at < before
-        )
-        found = [Sighting(*row) for row in self.connection.execute(query.order_by(failures.c.at.desc()).limit(1))]
-        found += [self.unstored] if self.unstored and self.unstored.at < before else []
-        return max(found, key=lambda sighting: sighting.at, default=None)
+    def breaks_anew(self, run: str) -> bool:
+        """The node passed after its last failure, and this run, the latest, failed at work that none before it did."""
+        if len(self._sightings) < 2 or self._sightings[0].run != run:
+            return False
+        last, *earlier = self._sightings
+        return self._last_pass(last) > earlier[0].at and self._work(last) not in map(self._work, earlier)
 
-    def _failures_after(self, moment: float) -> tuple[float, int]:
-        """The first one's time, and how many."""
-        query = select(func.min(failures.c.at), func.count()).where(
-            failures.c.job == self.job, failures.c.fingerprint == self.fingerprint, failures.c.at > moment
-        )
-        first, count = self.connection.execute(query).one()
-        if self.unstored and self.unstored.at > moment:
-            return min(first or inf, self.unstored.at), count + 1
-        return first, count
+    def _repaired_before(self, last: Sighting) -> Sighting | None:
+        """The latest failure whose node was repaired before `last` came. The present streak follows it."""
+        passed_at = self._last_pass(last)
+        failed_again: dict[str, float] = {}
+        for seen in (seen for seen in self._sightings if seen.at < passed_at):
+            work = self._work(seen)
+            if self._repairs.of_node(seen, seen.nodes[0], before=failed_again.get(work, last.at)):
+                return seen
+            failed_again[work] = seen.at
+        return None
 
-    def _pass(self, node: str, after: float = -inf, before: float = inf) -> Row[str, float] | None:
-        """The nearest to the bound that is given. A run can get nodes to pass and still end in this failure."""
-        again = exists().where(failures.c.run == results.c.run, failures.c.fingerprint == self.fingerprint)
-        query = select(results.c.run, results.c.at).where(
-            of_node(self.job, node, passed=True), results.c.at > after, results.c.at < before, ~again
+    def _last_pass(self, sighting: Sighting) -> float:
+        """When its node last passed before it, in a run of any scope."""
+        latest = select(results.c.at).where(results.c.at < sighting.at).order_by(results.c.at.desc()).limit(1)
+        times = (
+            self._connection.scalar(latest.where(of_node(job, sighting.nodes[0], passed=True)))
+            for job in (self._job, rehearsals_of(self._job))
         )
-        order = results.c.at.asc() if before == inf else results.c.at.desc()
-        return self.connection.execute(query.order_by(order).limit(1)).first()
+        return max(filter(None, times), default=-inf)
 
-    def _fixed_at(self, sighting: Sighting) -> float | None:
-        times = []
-        for node in sighting.nodes:
-            if not (passed := self._pass(node, after=sighting.at)):
+    def _work(self, sighting: Sighting) -> str:
+        return self._repairs.scope(sighting.run).work()
+
+    def _fixed_at(self, of_runs: Collection[str] | None) -> float | None:
+        """Runs that were to do different work each need a repair. Among those alike, the latest failure counts."""
+        asked = None
+        if of_runs is not None:
+            if not set(of_runs) <= {seen.run for seen in self._sightings}:  # the history could not take one of them
                 return None
-            times.append(float(passed.at))
-        return max(times)
+            asked = {self._repairs.scope(run).work() for run in of_runs}
+        repaired: dict[str, float] = {}
+        for seen in self._sightings:
+            if (work := self._work(seen)) not in repaired and (asked is None or work in asked):
+                if not (repaired_at := self._repairs.of_all_nodes(seen)):
+                    return None
+                repaired[work] = repaired_at
+        return max(repaired.values(), default=None)
 
     def _fix(self, sighting: Sighting) -> str | None:
         """None where the code of either run is not known."""
-        passed = self._pass(sighting.nodes[0], after=sighting.at)
-        keys = (sighting.run, passed.run if passed else None)
-        before, after = (self.connection.scalar(select(runs.c.code).where(runs.c.key == key)) for key in keys)
+        repair = self._repairs.of_node(sighting, sighting.nodes[0])
+        keys = (sighting.run, repair.run if repair else None)
+        before, after = (self._connection.scalar(select(runs.c.code).where(runs.c.key == key)) for key in keys)
         if not before or not after:
             return None
         if before == after:
             return UNAIDED
-        fetch = partial(piece, self.connection)
+        fetch = partial(piece, self._connection)
         return difference(fetch(before), fetch(after), fetch, sighting.nodes[0]) or UNAIDED
 
     def _runs_from(self, node: str, moment: float) -> int:
-        query = select(func.count()).select_from(results).where(of_node(self.job, node), results.c.at >= moment)
-        return (self.connection.scalar(query) or 0) + bool(self.unstored and self.unstored.at >= moment)
+        query = select(func.count()).select_from(results).where(of_node(self._job, node), results.c.at >= moment)
+        return (self._connection.scalar(query) or 0) + bool(self._unstored and self._unstored.at >= moment)

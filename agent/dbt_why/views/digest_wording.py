@@ -3,29 +3,62 @@
 from datetime import datetime
 
 from dbt_why.artifacts.run import name_of
-from dbt_why.digesting.model import HISTORY, Affected, Digest, Group, Warned
+from dbt_why.digesting.model import HISTORY, Affected, Digest, Group, Unreported, Warned
 from dbt_why.text import listed, plural
 from dbt_why.views import wording
 
 JOBS_SHOWN = 5
+_BECAME = {
+    "running": "is still going",
+    "killed": "never ended",
+    "failed": "failed, and its report was not stored",
+    "passed": "passed, and its report was not stored",
+}
 
 
 def headline(digest: Digest) -> str:
     """Never reads as a quiet night unless every source was read and held runs."""
-    standing, unread = len(standing_groups(digest)), len(digest.unreadable)
-    parts = [f"{plural(standing, 'problem')} need{'s' * (standing == 1)} a person"] * bool(standing)
-    parts += [f"{plural(unread, 'source')} could not be read"] * bool(unread)
-    if parts:
-        return ", and ".join(parts)
+    parts, going = _troubles(digest), len(_attempts(digest, "running"))
+    if not parts and (digest.runs or not going):
+        parts.append(_without_trouble(digest, bool(going)))
+    if going:
+        parts.append(f"{plural(going, 'run')} {'is' if going == 1 else 'are'} still going")
+    if digest.unrecorded:
+        parts.append("the history could not be written")
+    return ", and ".join(parts)
+
+
+def _troubles(digest: Digest) -> list[str]:
+    parts = []
+    if standing := len(standing_groups(digest)):
+        parts.append(f"{plural(standing, 'problem')} {'needs' if standing == 1 else 'need'} a person")
+    if killed := len(_attempts(digest, "killed")):
+        parts.append(f"{plural(killed, 'run')} started and never ended")
+    if failed := len(_attempts(digest, "failed")):
+        parts.append(f"{plural(failed, 'run')} failed and left no report")
+    if unread := len(digest.unreadable):
+        parts.append(f"{plural(unread, 'source')} could not be read")
+    return parts
+
+
+def _without_trouble(digest: Digest, some_still_going: bool) -> str:
     if not digest.runs:
         return "No run was found"
     if digest.failed_beside:
         return "The last runs passed, but another command or task failed"
-    return "Every failure has cleared" if digest.groups else "All runs passed"
+    if digest.groups or digest.failed:
+        return "Every failure has cleared"
+    if digest.unrecorded:
+        return "The runs that were read passed"
+    return "The finished runs passed" if some_still_going else "All runs passed"
+
+
+def _attempts(digest: Digest, state: str) -> list[Unreported]:
+    return [attempt for attempt in digest.unreported if attempt.state == state and not attempt.redone_at]
 
 
 def is_calm(digest: Digest) -> bool:
-    return bool(digest.runs) and not (standing_groups(digest) or digest.unreadable or digest.failed_beside)
+    return bool(digest.runs) and not (_troubles(digest) or digest.failed_beside or digest.unrecorded)
 
 
 def totals(digest: Digest) -> str:
@@ -75,6 +108,11 @@ def unreadable(digest: Digest) -> list[str]:
     return [f"{item.source}: {item.reason}" for item in digest.unreadable]
 
 
+def attempt(item: Unreported) -> str:
+    redone = f"; the same command passed {when(item.redone_at)}" if item.redone_at else ""
+    return f"{item.job}: {item.step or 'dbt'} started {when(item.started_at)} and {_BECAME[item.state]}{redone}"
+
+
 def warning(item: Warned) -> str:
     rows = f"{item.rows_before or 0:,} to " * (item.state == "growing") + plural(item.rows, "row") if item.rows else ""
     return f"{name_of(item.node)} in {item.job}: " + ", ".join(filter(None, (item.state, rows)))
@@ -93,8 +131,12 @@ def cleared(group: Group) -> str:
 
 def closing(digest: Digest) -> list[tuple[str, list[str]]]:
     return [
+        ("Started and never ended", list(map(attempt, _attempts(digest, "killed")))),
+        ("Ended with no report", list(map(attempt, _attempts(digest, "failed") + _attempts(digest, "passed")))),
+        ("Still going", list(map(attempt, _attempts(digest, "running")))),
+        ("The history could not be written", digest.unrecorded),
         ("Failed beside a green run", digest.failed_beside),
         ("Warnings", [*map(warning, digest.warnings), *standing_warnings(digest)]),
         ("Notes", digest.notes),
-        ("Cleared", list(map(cleared, cleared_groups(digest)))),
+        ("Cleared", [*map(cleared, cleared_groups(digest)), *(attempt(a) for a in digest.unreported if a.redone_at)]),
     ]
