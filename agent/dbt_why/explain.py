@@ -81,7 +81,7 @@ def _diagnose(
 
 
 def _with_history(run: Run, report: Report, at: datetime, history: "History", record: bool) -> Report:
-    history.add_trends(report, at)
+    history.add_trends(run, report, at)
     try:
         if record:
             history.record(run, report, at)

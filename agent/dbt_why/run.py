@@ -13,6 +13,7 @@ from dbt_why.errors import UnusableInput
 from dbt_why.explain import explain
 from dbt_why.history.identity import local_job
 from dbt_why.history.open import open_history
+from dbt_why.history.underway import underway
 from dbt_why.playbook.library import Library
 from dbt_why.report import Diagnosis, Failure, Job, Report, RunInfo
 from dbt_why.running.branch import branch_under_test
@@ -92,10 +93,19 @@ def _announce(report: Report) -> None:
 def _attempt(
     command: Command, job: Job, options: Options, signals: Signals, note: Note, owed: frozenset[str] = frozenset()
 ) -> tuple[Exit, Attempt]:
-    watch = written = None
+    watch = None
     with _tolerated(note, "dbt's files were not found"):
         watch = Watch(command)
-    ended = execute(command, signals, options.stdout)
+    with underway(job, command.words, watch.root if watch else None, note) as reports:
+        ended, attempt = _explained(execute(command, signals, options.stdout), watch, job, options, note, owed)
+        reports.append(attempt.report)
+    return ended, attempt
+
+
+def _explained(
+    ended: Exit, watch: Watch | None, job: Job, options: Options, note: Note, owed: frozenset[str]
+) -> tuple[Exit, Attempt]:
+    written = None
     with _tolerated(note, "dbt's files were not read"):
         written = watch.written() if watch else None
     root = watch.root if watch else None

@@ -122,6 +122,8 @@ class Progress:
             if status in ("error", "skipped") and (batch := batch_of(parts["batch"])):
                 outcome.failed_batches.append(batch)
                 outcome.batches_place = outcome.batches_place or event.place
+            elif status == "success" and (batch := batch_of(parts["batch"])):
+                outcome.loaded_batches.append(batch)
             return
         outcome.status, outcome.rows = status, int(match[2]) if match[2] else None
         if materialized := _MATERIALIZED.search(description):

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from dbt_why.artifacts.batches import batches_in
 from dbt_why.artifacts.decoding import Metadata, parse_time, read_json
 from dbt_why.artifacts.options import command_name, from_arguments
 from dbt_why.artifacts.progress import built_rows
@@ -20,6 +21,7 @@ class _Brief(msgspec.Struct):
     failures: Any = None
     message: Any = None
     execution_time: Any = None
+    batch_results: Any = None
 
 
 class _File(msgspec.Struct):
@@ -77,6 +79,9 @@ def _outcome(raw: msgspec.Raw, place: Place) -> Outcome | None:
     outcome = Outcome(brief.unique_id, name_of(brief.unique_id), kind_of(brief.unique_id), status, place=place)
     outcome.rows = int(brief.failures) if _is_amount(brief.failures) else None
     outcome.seconds = brief.execution_time if _is_amount(brief.execution_time) else None
+    if brief.batch_results:
+        outcome.loaded_batches = batches_in(brief.batch_results, "successful")
+        outcome.failed_batches, outcome.batches_place = batches_in(brief.batch_results, "failed"), place
     if status == "success":
         outcome.built_rows = built_rows(str(brief.message))
     elif status == "skipped":
@@ -108,10 +113,5 @@ def _add_details(outcome: Outcome, result: dict[str, Any]) -> None:
         outcome.message = ""
     if isinstance(response := result.get("adapter_response"), dict):
         outcome.query_id = str(response.get("query_id") or response.get("job_id") or "") or None
-    if isinstance(batches := result.get("batch_results"), dict) and isinstance(batches.get("failed"), list):
-        pairs = [pair for pair in batches["failed"] if isinstance(pair, list) and len(pair) == 2]
-        bounds = ((parse_time(str(start)), parse_time(str(end))) for start, end in pairs)
-        outcome.failed_batches = sorted((start, end) for start, end in bounds if start and end)
-        outcome.batches_place = outcome.place
     if _is_amount(result.get("max_loaded_at_time_ago_in_s")):
         outcome.freshness = result

@@ -52,6 +52,7 @@ class Outcome:
     queries: list[Query] = field(default_factory=list)
     compiled_code: str | None = None
     failed_batches: list[Batch] = field(default_factory=list)
+    loaded_batches: list[Batch] = field(default_factory=list)
     batches_place: Place | None = None
     freshness: dict[str, Any] | None = None
 

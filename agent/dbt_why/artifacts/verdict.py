@@ -126,6 +126,7 @@ def _overlay(logged: Outcome, result: Outcome) -> None:
         logged.message, logged.place = result.message, result.place if result.message else logged.place
     logged.rows = result.rows if result.rows is not None else logged.rows
     logged.query_id, logged.compiled_code, logged.freshness = result.query_id, result.compiled_code, result.freshness
+    logged.loaded_batches = result.loaded_batches or logged.loaded_batches
     if result.failed_batches:
         logged.failed_batches, logged.batches_place = result.failed_batches, result.batches_place
 

@@ -1,5 +1,6 @@
 """Diagnose a run or answer a question for Slack, within the day's budget for the LLM."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from dbt_why.views.digest_wording import when
 from dbt_why.views.wording import without_scratch
 from dbt_why.workspace import Workspace
 
+_LOG = logging.getLogger("dbt_why")
 _TURNS = 6
 _SPENT = "today's budget for the LLM is spent, so this is the rules' answer"
 _NO_PROJECT = "the project was not read, because its last run is of a job that belongs to another channel"
@@ -57,6 +59,7 @@ class Diagnoser:
     def report(self, files: RunFiles, record: bool, audience: Audience | None = None) -> Report:
         """With no audience, it is for the job's own alert."""
         report, retrieved = explain(files, self.library, history=self.history if record else None, record=record)
+        self._log_unrecorded()
         if audience and record:
             audience.check(report)
         if not report.diagnoses or not self.settings.model:
@@ -73,6 +76,12 @@ class Diagnoser:
     def record(self, url: str) -> None:
         with suppress(UnusableInput), open_source(url) as files:
             explain(files, self.library, history=self.history, record=True)
+        self._log_unrecorded()
+
+    def _log_unrecorded(self) -> None:
+        for reason in list(self.history.unrecorded):
+            if self.history.unrecorded.pop(reason, None):
+                _LOG.error("a run was not recorded in the history: %s", reason)
 
     def passed_since(self, card: Card) -> list[str]:
         """The sentence that must lead an answer about a failure that is over. A pasted log belongs to no job."""

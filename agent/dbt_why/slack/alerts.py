@@ -38,6 +38,12 @@ class Alerts:
         for key, incident in self.history.memory.starting_with(Incident, prefix).items():
             if (trend := self.history.trend(job, incident.fingerprint)) and trend.fixed_at:
                 self._resolve(key, incident, f"Resolved: it passed {when(trend.fixed_at)}")
+            elif incident.opened_by != report.run.key and self.history.breaks_anew(
+                job, incident.fingerprint, report.run.key
+            ):
+                self.history.memory.change(
+                    Incident, key, lambda _: None
+                )  # an edit of the old message would wake nobody
         standing = [d for d in report.diagnoses if not ((t := self.history.trend(job, d.fingerprint)) and t.fixed_at)]
         if report.job and report.job.service == "dbt-cloud":  # a person pressed Cancel, or a newer commit replaced it
             standing = [diagnosis for diagnosis in standing if diagnosis.cause != "cancelled"]

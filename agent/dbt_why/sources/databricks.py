@@ -139,6 +139,7 @@ class Databricks:
     def _fetch(self, run: Json, task: Json, files: RunFiles, whole: bool) -> None:
         assert files.root
         files.notes += self._notes
+        files.branch = (task.get("git_source") or run.get("git_source") or {}).get("git_branch")
         root, failed = files.root, _result(task) != "SUCCESS"
         output = self._output(task) if "task_key" in task else {}
         console = output.get("logs") or ""

@@ -122,6 +122,7 @@ class DbtCloud:
 
     def _fetch(self, run: Json, step: Json, files: RunFiles, whole: bool) -> None:
         files.notes += self._notes
+        files.branch = run.get("git_branch") or (run.get("trigger") or {}).get("git_branch")
         failed, command = step["status"] != _SUCCESS, _command(step)
         step = self._with_logs(step) if "id" in step and (whole or not step.get("logs")) else step
         console, debug = step.get("logs") or "", step.get("debug_logs") or ""

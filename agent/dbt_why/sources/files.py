@@ -36,6 +36,8 @@ class RunFiles:
     """False for a copy, such as an unpacked archive. Git is not run there: a copy's .git could name programs to run."""
     job: Job | None = None
     """Set where a service or an orchestrator says which job this is."""
+    branch: str | None = None
+    """The branch that a service checked out for this run, where it names one."""
     state: Path | None = None
     """The last good run's manifest, where the service has one."""
     service_error: str | None = None

@@ -5,9 +5,9 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,15 +30,17 @@ def open_source(source: str | None, within: Path | None = None) -> Iterator[RunF
 
     `within` is a folder that holds the whole run, such as a recorded case, whatever project lies around it.
     """
-    with tempfile.TemporaryDirectory(prefix="dbt-why-") as name:
-        scratch, within = Path(name).resolve(), within and within.resolve()
+    with ExitStack() as stack:
+        # Made on first use, so that a project can be read on a full disk.
+        scratch = cache(lambda: Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="dbt-why-"))).resolve())
+        within = within and within.resolve()
         try:
             if source == "-":
                 files = _from_stream(sys.stdin.buffer, "standard input", scratch)
             elif source and services.is_run_url(source):
-                files = services.main_step(source, scratch)
+                files = services.main_step(source, scratch())
             elif source and store.is_store_url(source):
-                files = _from_path(store.fetch(source, scratch), scratch, scratch / "store")
+                files = _from_path(store.fetch(source, scratch()), scratch, scratch() / "store")
             elif source and glob.has_magic(source) and not user_path(source).exists():
                 files = _from_path(user_path(store.only_run(source)), scratch, within)
             else:
@@ -62,12 +64,12 @@ def open_if_any(source: str | None) -> Iterator[RunFiles | None]:
         yield files
 
 
-def _from_path(path: Path, scratch: Path, within: Path | None) -> RunFiles:
+def _from_path(path: Path, scratch: Callable[[], Path], within: Path | None) -> RunFiles:
     files = _by_kind(path, scratch, within)
     return _confined(files, within) if within and files.in_place and not files.console else files
 
 
-def _by_kind(path: Path, scratch: Path, within: Path | None) -> RunFiles:
+def _by_kind(path: Path, scratch: Callable[[], Path], within: Path | None) -> RunFiles:
     if path.is_dir():
         return folder.from_folder(path, within)
     if not path.exists():
@@ -87,20 +89,20 @@ def _by_kind(path: Path, scratch: Path, within: Path | None) -> RunFiles:
     from dbt_why.sources.archive import is_archive
 
     if is_archive(head):
-        return _from_archive(path, scratch)
+        return _from_archive(path, scratch())
     limits.refuse_above(path.stat().st_size, limits.CONSOLE_BYTES, path.name)
     return _from_text(path.read_bytes(), path.name)
 
 
-def _from_stream(stream: BinaryIO, name: str, scratch: Path) -> RunFiles:
+def _from_stream(stream: BinaryIO, name: str, scratch: Callable[[], Path]) -> RunFiles:
     from dbt_why.sources.archive import is_archive
 
     data = stream.read(limits.CONSOLE_BYTES + 1)
     limits.refuse_above(len(data), limits.CONSOLE_BYTES, name)
     if not (is_archive(data[:4096]) or _schema(data[:4096])):
         return _from_text(data, name)
-    (scratch / name).write_bytes(data)
-    return _from_path(scratch / name, scratch, scratch)
+    (scratch() / name).write_bytes(data)
+    return _from_path(scratch() / name, scratch, scratch())
 
 
 def _from_text(data: bytes, name: str) -> RunFiles:
