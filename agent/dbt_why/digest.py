@@ -22,7 +22,7 @@ from dbt_why.history.store import History
 from dbt_why.playbook.library import Library
 from dbt_why.progress import working
 from dbt_why.redact import sanitised
-from dbt_why.report import Job, Report
+from dbt_why.report import Job, Report, RunInfo
 from dbt_why.settings import Settings
 from dbt_why.sharing import shareable
 from dbt_why.sources import services, store
@@ -178,6 +178,9 @@ class _Reader:
         return self._invocation(replace(files, job=writer.job), label)
 
     def _add_attempt(self, attempt: Attempt) -> None:
+        job = attempt.job.model_copy(update={"name": attempt.job.name or attempt.default_name})
+        if self.keep and not self.keep(Report(status="failed", run=RunInfo(), job=job)):
+            return
         found = self.fold.add_attempt(attempt, datetime.now(UTC))
         if found and found not in self.result.unreported:
             self.result.unreported.append(found)
