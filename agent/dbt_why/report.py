@@ -237,6 +237,10 @@ class Report(Public):
     """Unique ids, or names where the input holds no ids."""
     warnings: list[str] = []
     """Tests and sources that only warned."""
+    standing_failures: list[str] = []
+    """The nodes, or whole commands, that failed in earlier runs and have not passed on that target since."""
+    last_recorded: bool = False
+    """True where a pass is only the last run that dbt recorded: a later command may have failed without a trace."""
     rerun: str | None = None
     """The command to run after the fix, quoted for a POSIX shell."""
     rerun_notes: list[str] = []

@@ -30,6 +30,8 @@ class Chooser:
         if files.results and not wanted and (named := self._results([files.results], notes)):
             return self._for_named(files.results, named[0])
         logged = self._with_id(wanted) if wanted else self._last()
+        if logged and logged.overlap and not wanted:
+            return logged, None
         if files.log and not logged and not wanted and not notes:
             notes.append(f"{files.name(files.log)} holds no dbt run")
         if logged:
@@ -59,10 +61,17 @@ class Chooser:
             files.log = folder / "dbt.log"
         return self._with_id(newest.invocation.id), newest
 
+    def results_with_id(self, invocation_id: str | None) -> Results | None:
+        target = self._files.target
+        found = self._results([target / name for name in RESULT_FILES] if target else [], [])
+        return next((results for results in found if _belong(results, None, invocation_id)), None)
+
     def _for_named(self, path: Path, results: Results) -> tuple[Logged | None, Results | None]:
         """Green results in the live target folder are what a later run leaves behind when it stops early."""
         green = not any(outcome.status in FAILED for outcome in results.outcomes)
         last = self._last() if green and path.parent.name == "target" else None
+        if last and last.overlap:
+            return self._with_id(results.invocation.id), results
         if last and _belong(results, last.transcript):
             return last, results
         if last and not last.transcript.ending.passed:
@@ -131,7 +140,10 @@ class Chooser:
         mine, theirs = logged.transcript.invocation, results.invocation
         if theirs.id in (other.id for other in logged.later) or theirs.command not in WORKING_COMMANDS:
             return False
-        if mine.finished_at and theirs.finished_at:
+        only_looked = mine.command and mine.command not in WORKING_COMMANDS
+        if only_looked and verdict.of_results(results) and not log_reader.failures_of(logged.transcript):
+            later = True  # commands that only look have rotated the failed run out of the log
+        elif mine.finished_at and theirs.finished_at:
             later = mine.id is not None and mine.finished_at < theirs.finished_at
         else:  # with no date to go by, never prefer a pass to a failure
             log_passed = logged.transcript.ending.passed and not logged.transcript.ending.failed

@@ -1,7 +1,7 @@
 """What an invocation says of itself: which it is, how it was called, and how it ended."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dbt_why.artifacts import options
 from dbt_why.artifacts.decoding import parse_time
@@ -31,7 +31,7 @@ _V2_SUMMARY = re.compile(
     r"(?: for target '([^']*)')?",
     re.MULTILINE,
 )
-_TARGET_IN_COMMENT = re.compile(r'"target_name": "([^"]+)"')
+TARGET_IN_COMMENT = re.compile(r'"target_name": "([^"]+)"')
 _V2_ADAPTER = re.compile(r"\[(Snowflake|BigQuery|Databricks|Redshift|Postgres|DuckDB)\]", re.IGNORECASE)
 
 
@@ -45,6 +45,8 @@ class Ending:
     interrupted: Event | None = None
     nothing_selected: Event | None = None
     unmatched_selector: Event | None = None
+    unmatched: list[str] = field(default_factory=list)
+    """Every warning that a criterion matched no node."""
 
 
 def read_facts(events: list[Event]) -> tuple[Invocation, Ending]:
@@ -62,7 +64,7 @@ def read_facts(events: list[Event]) -> tuple[Invocation, Ending]:
             ending.closed = True
             ending.failed = event if "error" in match[3] else ending.failed
             ending.passed = "error" not in match[3] and match[3].endswith(("successfully", "warning", "warnings"))
-        elif not invocation.target and (match := _TARGET_IN_COMMENT.search(event.text)):
+        elif not invocation.target and (match := TARGET_IN_COMMENT.search(event.text)):
             invocation.target = match[1]
         elif not invocation.adapter and event.level == "error" and (match := _V2_ADAPTER.search(event.text)):
             invocation.adapter = match[1].lower()
@@ -106,3 +108,4 @@ def _note_ending(match: re.Match[str], event: Event, ending: Ending) -> None:
         ending.nothing_selected = event
     if match["criterion"]:
         ending.unmatched_selector = event
+        ending.unmatched.append(match["criterion"])

@@ -20,6 +20,7 @@ _CUT_OPENING = re.compile(
     rb"|Flushing usage events.*\n(?P<json>\{(?!.*\}\}\s*\Z).*)\Z"
 )
 _HEAD_BYTES = 2000
+_TAIL_BYTES = 4000
 _FIRST_BLOCK = 4096
 _BLOCK = 256 * 1024
 _OVERLAP = 4096
@@ -72,6 +73,11 @@ def invocations(log: Path) -> Iterator[list[Slice]]:
                 pending, end = [], start
     if pending:
         yield pending
+
+
+def tail(path: Path, end: int, start: int = 0) -> bytes:
+    """Enough of what stands before `end` to hold an invocation's closing lines."""
+    return Slice(path, max(end - _TAIL_BYTES, start), end).read()
 
 
 def size_of(slices: list[Slice]) -> int:

@@ -4,21 +4,18 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import islice
 
 from dbt_why.artifacts import levels, logfile, verdict
 from dbt_why.artifacts.events import Event, read_events
 from dbt_why.artifacts.options import WORKING_COMMANDS
+from dbt_why.artifacts.overlap import Overlap, overlap_of
 from dbt_why.artifacts.results import Results
-from dbt_why.artifacts.run import PASSED, Invocation, Outcome
+from dbt_why.artifacts.run import Invocation, Outcome
 from dbt_why.artifacts.skim import Skimmer, Span
 from dbt_why.artifacts.transcript import Transcript, read_transcript
 from dbt_why.limits import MB
 from dbt_why.sources.files import RunFiles
-from dbt_why.text import listed
 
-_LOOK_BACK = 50
-_SMALL_BYTES = 4 * MB
 _SKIM_FROM = 1 * MB
 _WRAPPED_ARGUMENTS = re.compile(rb"\]: running dbt with arguments \{[^}\n]{0,250}\n")
 ZONE_STEP = 900
@@ -37,36 +34,49 @@ class Logged:
     later: list[Invocation] = field(default_factory=list)
     """Those passed over because they only looked at the project."""
     notes: list[str] = field(default_factory=list)
+    overlap: Overlap | None = None
+    """Set where other invocations wrote at the same time, so that the transcript is not to be trusted."""
 
 
 def last_working(files: RunFiles, results_of: ResultsOf) -> Logged | None:
-    """The last invocation that built or checked data, unless a later one failed."""
+    """The last invocation that built or checked data. If it passed, a later one that only looked and failed."""
     assert files.log
-    remaining = islice(logfile.invocations(files.log), _LOOK_BACK)
+    every = logfile.invocations(files.log)
     passed_over: list[Logged] = []
-    for slices in remaining:
+    failed_look: Logged | None = None
+    looks: set[str] = set()
+    tangled: list[list[logfile.Slice]] = []
+    while slices := next(logfile.within_the_limit(every) if failed_look else every, None):
+        overlap = overlap_of(files.log, slices, is_last=True)
+        tangled += overlap.parties if overlap and overlap.only_looked else []
+        if slices in tangled:
+            continue
         logged = read_slices(files, slices, results_of)
+        logged.overlap = overlap
+        if overlap:
+            return failed_look or logged
         if logged.terse_after:
-            return Logged(logged.terse_after, logged.files[-1:])
+            return failed_look or Logged(logged.terse_after, logged.files[-1:])
         command = logged.transcript.invocation.command
         if not _is_a_run(logged.transcript) and not slices[0].is_cut_opening():
             continue
         if command in WORKING_COMMANDS or command is None:
-            # A `docs generate` that fails after a failed build fails for the build's reason.
-            docs = next((other for other in passed_over if _failures(other)), None)
-            if docs and not _failures(logged):
-                return docs
+            return _with_later(logged, passed_over, failed_look)
+        if not failed_look and command not in looks and failures_of(logged.transcript):
+            failed_look = logged
             logged.later = [other.transcript.invocation for other in passed_over]
-            if logged.transcript.ending.passed and not logged.transcript.ending.failed:
-                logged.notes += _unrepaired(files, logged, remaining)
-            return logged
-        if command != "docs generate" and _failures(logged):
-            if any(other.transcript.invocation.command == command for other in passed_over):
-                continue
-            logged.later = [other.transcript.invocation for other in passed_over]
-            return logged
+        looks.add(command)
         passed_over.append(logged)
-    return passed_over[0] if passed_over else None
+    return failed_look or next(iter(passed_over), None)
+
+
+def _with_later(logged: Logged, passed_over: list[Logged], failed_look: Logged | None) -> Logged:
+    if failed_look and (logged.transcript.is_scrap or not failures_of(logged.transcript)):
+        return failed_look
+    logged.later = [other.transcript.invocation for other in passed_over]
+    if failed_look and (look := failed_look.transcript.invocation).id:
+        logged.notes.append(f"a later dbt {look.command} failed too; see `dbt-why explain --invocation {look.id[:13]}`")
+    return logged
 
 
 def _is_a_run(transcript: Transcript) -> bool:
@@ -74,7 +84,11 @@ def _is_a_run(transcript: Transcript) -> bool:
 
 
 def with_id(files: RunFiles, prefix: str, results_of: ResultsOf) -> Logged | None:
-    return read_slices(files, slices, results_of) if (slices := slices_with_id(files, prefix)) else None
+    if not files.log or not (slices := slices_with_id(files, prefix)):
+        return None
+    logged = read_slices(files, slices, results_of)
+    logged.overlap = overlap_of(files.log, slices)
+    return logged
 
 
 def slices_with_id(files: RunFiles, prefix: str) -> list[logfile.Slice]:
@@ -139,33 +153,9 @@ def _dated(clock: str | None, part: logfile.Slice) -> datetime | None:
     return datetime.fromtimestamp(stat.st_mtime, UTC) if seconds_past(clock, stat.st_mtime) < 2 else None
 
 
-def _failures(logged: Logged) -> list[Outcome]:
-    transcript = logged.transcript
+def failures_of(transcript: Transcript) -> list[Outcome]:
     if not transcript.ending.closed and transcript.invocation.command not in WORKING_COMMANDS:
         return transcript.errors  # `docs serve` and an editor's `compile` end by being stopped
     if transcript.invocation.command == "docs serve":
         return []
     return verdict.failures(verdict.merge(transcript, None), transcript, None)
-
-
-def _unrepaired(files: RunFiles, logged: Logged, earlier: Iterator[list[logfile.Slice]]) -> list[str]:
-    """A green step must not hide that the step before it failed."""
-    slices = next(logfile.within_the_limit(earlier), None)
-    if not slices or logfile.size_of(slices) > _SMALL_BYTES:
-        return []
-    before = read_slices(files, slices)
-    then, now = before.transcript.invocation, logged.transcript.invocation
-    outcomes = [*logged.transcript.outcomes, *logged.unread]
-    passed = {outcome.name for outcome in outcomes if outcome.status in PASSED or outcome.status == "finished"}
-    repeated = (then.command, then.options.get("select")) == (now.command, now.options.get("select"))
-    left = [
-        failure.name for failure in _failures(before) if failure.name not in passed and (failure.name or not repeated)
-    ]
-    if not left or not then.id or then.command not in WORKING_COMMANDS:
-        return []
-    names = listed([name for name in left if name])
-    return [
-        f"the dbt {then.command} before this one "
-        f"failed{f' on {names}, which this run did not cover' if names else ''}; "
-        f"see `dbt-why explain --invocation {then.id[:13]}`"
-    ]

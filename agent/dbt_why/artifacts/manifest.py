@@ -54,7 +54,7 @@ class Manifest:
         self.path = Path("manifest.json")
         self.metadata = Metadata()
         self.disabled: list[str] = []
-        self.has_default_selector = False
+        self.selectors: list[dict[str, Any]] = []
         self._child_map = msgspec.Raw(b"null")
         self._raw = nodes
         self._decoded: dict[str, Node | None] = {}
@@ -71,8 +71,12 @@ class Manifest:
         manifest.path, manifest.metadata, manifest.disabled = path, file.metadata, list(file.disabled or {})
         manifest._child_map = file.child_map
         selectors = file.selectors.values() if isinstance(file.selectors, dict) else ()
-        manifest.has_default_selector = any(isinstance(each, dict) and each.get("default") for each in selectors)
+        manifest.selectors = [each for each in selectors if isinstance(each, dict)]
         return manifest
+
+    @property
+    def has_default_selector(self) -> bool:
+        return any(selector.get("default") for selector in self.selectors)
 
     def get(self, unique_id: str | None) -> Node | None:
         if unique_id is None or unique_id not in self._raw:

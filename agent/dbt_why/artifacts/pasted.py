@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 from pathlib import PurePosixPath
 
-from dbt_why.artifacts import verdict
+from dbt_why.artifacts import selection, verdict
 from dbt_why.artifacts.blocks import is_routine
 from dbt_why.artifacts.events import Event, read_events
 from dbt_why.artifacts.facts import GREETING
@@ -51,6 +51,10 @@ def read_pasted(files: RunFiles, console: Console) -> Run:
     return telling[-1]
 
 
+def last_transcript(console: Console) -> Transcript:
+    return read_transcript(_split(read_events(console.text, console.name, pasted=True))[-1])
+
+
 def _tells_something(run: Run, alone: bool) -> bool:
     """`dbt deps` and `dbt parse` print no ending, so output that runs no node cannot be told from a kill."""
     if not run.recognised:
@@ -66,6 +70,10 @@ def _run(files: RunFiles, events: list[Event], transcript: Transcript) -> Run:
     alarm = next((i for i, e in enumerate(lines) if ALARM.search(e.text[:400]) and not is_routine(e.text)), None)
     if recognised:
         failures = verdict.failures(outcomes, transcript, None)
+        if any(map(verdict.is_empty_selection, failures)) and selection.may_be_empty(
+            transcript.invocation, transcript.ending, files, None
+        ):
+            failures = []
     else:
         start = alarm if alarm and len(lines) > _BARE_LINES else 0
         text = "\n".join(event.text for event in lines[start:])

@@ -1,33 +1,83 @@
 """Assemble a Run from the files that belong to one invocation."""
 
+import math
 from dataclasses import fields
 
 from dbt_why import limits
-from dbt_why.artifacts import verdict
+from dbt_why.artifacts import options, project_files, selection, verdict
 from dbt_why.artifacts.choose import Chooser
 from dbt_why.artifacts.decoding import parse_time, tolerant
 from dbt_why.artifacts.doubts import doubt_green_log, doubt_results_alone
 from dbt_why.artifacts.logged import Logged
 from dbt_why.artifacts.manifest import Manifest
 from dbt_why.artifacts.naming import complete_names
-from dbt_why.artifacts.pasted import read_pasted
+from dbt_why.artifacts.pasted import last_transcript, read_pasted
 from dbt_why.artifacts.results import Results
 from dbt_why.artifacts.run import Invocation, Outcome, Run
+from dbt_why.artifacts.standing import standing_failures
 from dbt_why.errors import SeveralRuns, UnusableInput
 from dbt_why.redact import redact
-from dbt_why.sources.files import RunFiles
+from dbt_why.sources.files import Child, RunFiles
 from dbt_why.text import listed, shorten, without_middle
+
+_LAST_RECORDED = (
+    "this is the last run that dbt recorded; a command that stops before it logs, as on a misspelt flag, leaves no trace"
+)
 
 
 def read_run(files: RunFiles, invocation_id: str | None = None) -> Run:
     run = _with_service_error(files, files.service_error) if files.service_error and not invocation_id else None
-    run = run or _read(files, invocation_id)
+    is_latest = not (invocation_id or files.child or files.console or files.is_hosted)
+    run = run or (_read_latest(files) if is_latest else _read(files, invocation_id))
     if not run.failures and not invocation_id and not files.job:
         _refuse_beside_a_failure(run)
+    if not run.failures and run.invocation.id and (files.child or not invocation_id):
+        _add_standing_failures(run)
+    if not run.failures and is_latest and not files.job:
+        run.last_recorded = True
+        run.notes.append(_LAST_RECORDED)
     for failure in run.failures:
         failure.message = without_middle(failure.message, limits.MESSAGE_CHARS)
         failure.context = without_middle(failure.context, limits.MESSAGE_CHARS)
     return run
+
+
+def _read_latest(files: RunFiles) -> Run:
+    """The last recorded run, unless the project has since been broken so that dbt can record none."""
+    try:
+        run = _read(files, None)
+    except UnusableInput:
+        if broken := _broken_project(files, edited_only=False):
+            return broken
+        raise
+    is_a_copy = files.results and files.results.parent.name != "target"
+    if is_a_copy or (files.results and run.failures):
+        return run
+    if not (broken := _broken_project(files, edited_only=bool(run.failures))):
+        return run
+    broken.invocation.project = run.invocation.project
+    broken.standing_failures = [failure.name for failure in run.failures if failure.name]
+    if run.failures and run.invocation.id:
+        broken.notes.append(f"the last recorded run failed too; see `dbt-why explain --invocation {run.invocation.id[:13]}`")
+    return broken
+
+
+def _broken_project(files: RunFiles, edited_only: bool) -> Run | None:
+    written = [files.log, files.target / "run_results.json" if files.target else None]
+    last_written = max((path.stat().st_mtime for path in written if path and path.is_file()), default=0)
+    # A copy's files have the times of their copying.
+    fault = project_files.first_fault(files, last_written if files.in_place else math.inf, edited_only)
+    if not fault:
+        return None
+    note = f"dbt stops on {fault.file} before it logs, so the fault was read from the file, and the time is that of its last edit"
+    failure = Outcome(status="error", message=fault.message, path=fault.file)
+    return Run(files, Invocation(finished_at=fault.saved_at), [], [failure], notes=[note])
+
+
+def _add_standing_failures(green: Run) -> None:
+    found = standing_failures(green)
+    green.standing_failures = list(dict.fromkeys(name for standing in found for name in standing.names))
+    green.notes += [standing.note for standing in found]
 
 
 def _refuse_beside_a_failure(green: Run) -> None:
@@ -67,9 +117,10 @@ def _read(files: RunFiles, invocation_id: str | None) -> Run:
     if files.console:
         run = read_pasted(files, files.console)
         complete_names(run)
-        return run
+        started = run.invocation.version or run.outcomes
+        return run if started or not run.failures else _broken_project(files, edited_only=False) or run
     notes: list[str] = []
-    logged, results = Chooser(files, notes).choose(invocation_id)
+    logged, results = _choose(files, invocation_id, notes)
     path = files.target / "manifest.json" if files.target else None
     manifest = tolerant(files, path, Manifest.read, notes)
     if not logged and not results:
@@ -78,10 +129,42 @@ def _read(files: RunFiles, invocation_id: str | None) -> Run:
     run = _assemble(files, logged, results, manifest, notes)
     if results and not logged:
         doubt_results_alone(run, results)
-    elif logged and not run.failures and not invocation_id:
+    elif logged and not run.failures and not invocation_id and not files.child:
         doubt_green_log(run, logged, results)
     complete_names(run)
     return run
+
+
+def _choose(files: RunFiles, invocation_id: str | None, notes: list[str]) -> tuple[Logged | None, Results | None]:
+    """A log that overlapping runs wrote is never used. Our child has its console, and a named run may have results."""
+    chooser = Chooser(files, notes)
+    if files.child and not invocation_id:
+        return _from_console(files.child, None), None
+    logged, results = chooser.choose(invocation_id)
+    if not logged or not logged.overlap:
+        return logged, results
+    if files.child:
+        notes.append(f"{logged.overlap}, so this run was read from its console")
+        return _from_console(files.child, invocation_id), chooser.results_with_id(invocation_id)
+    if not results:
+        raise UnusableInput(
+            f"{logged.overlap}; pass one run's console output or run_results.json, "
+            "and start overlapping runs with `dbt-why run` or each with its own --log-path"
+        )
+    notes.append(f"{logged.overlap}, so the log was not used")
+    return None, results
+
+
+def _from_console(child: Child, invocation_id: str | None) -> Logged:
+    transcript = last_transcript(child.console)
+    invocation = transcript.invocation
+    invocation.id = invocation_id
+    invocation.options = options.from_command_line(child.command_line) | invocation.options
+    invocation.command = invocation.command or options.command_name(invocation.options)
+    invocation.target = invocation.target or child.target
+    if child.passed:  # under --quiet, dbt does not say so
+        transcript.ending.closed = transcript.ending.passed = True
+    return Logged(transcript, [child.console.name])
 
 
 def _assemble(
@@ -96,6 +179,10 @@ def _assemble(
         invocation.finished_at = results.invocation.finished_at or invocation.finished_at
     outcomes = verdict.merge(transcript, results)
     run = Run(files, invocation, outcomes, verdict.failures(outcomes, transcript, results), manifest, notes=notes)
+    ending = transcript.ending if transcript else None
+    if any(map(verdict.is_empty_selection, run.failures)) and selection.may_be_empty(invocation, ending, files, manifest):
+        run.failures = []
+        notes.append(selection.NOTHING_TO_DO)
     run.results_file = results.name if results else None
     run.used = [*(logged.files if logged else []), *([results.name] if results else [])]
     if manifest:

@@ -85,6 +85,10 @@ class Run:
     """False for text with nothing of dbt's in it, which may be a bare warehouse message or anything else."""
     used: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    standing_failures: list[str] = field(default_factory=list)
+    """What failed in earlier invocations and has not passed since."""
+    last_recorded: bool = False
+    """True for a pass that a later command may have followed, and failed, without a trace."""
 
     def with_status(self, status: str) -> list[str]:
         return sorted({o.id or o.name or "" for o in self.outcomes if o.status == status} - {""})

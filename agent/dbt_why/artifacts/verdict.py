@@ -75,6 +75,10 @@ def of_results(results: Results) -> list[Outcome]:
     return [outcome for outcome in results.outcomes if outcome.status in FAILED] or _unexplained(results.outcomes)
 
 
+def is_empty_selection(failure: Outcome) -> bool:
+    return NOTHING_SELECTED in (failure.context, failure.reading)
+
+
 def _unexplained(outcomes: list[Outcome]) -> list[Outcome]:
     """An ephemeral model that does not compile has no result. Only its skipped children's messages name it."""
     named = {match[1]: o for o in outcomes if (match := _EPHEMERAL_ERROR.search(o.message))}

@@ -44,6 +44,8 @@ def intents(question: str) -> list[str]:
 
 def answer_about_run(names: list[str], asked: Asked) -> str:
     lines = [line for name in names for line in _INTENTS[name][1](asked)]
+    if asked.report.standing_failures:
+        lines.append(f"{wording.still_failing(asked.report)}.")
     return "\n".join(dict.fromkeys([wording.headline(asked.report, absolute=True), *lines]))
 
 
@@ -161,7 +163,7 @@ def _what_to_rerun(asked: Asked) -> Iterator[str]:
             asked.project.manifest.nodes(asked.nodes or asked.project.manifest.ids("model")) if asked.project else ()
         )
         keyless = listed([node.name for node in models if node.appends_without_key])
-        yield "Nothing needs a rerun." + (
+        yield ("Nothing in that run needs a rerun." if report.standing_failures else "Nothing needs a rerun.") + (
             f" A rerun can append rows again to {keyless}, for lack of a unique_key." if keyless else ""
         )
 

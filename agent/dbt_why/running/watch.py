@@ -3,12 +3,15 @@
 import os
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from dbt_why.artifacts import logfile
 from dbt_why.errors import UnusableInput
+from dbt_why.running.child import only_target_left, own_invocation
 from dbt_why.running.command import Command
-from dbt_why.sources.files import RunFiles
+from dbt_why.running.process import Exit
+from dbt_why.sources.files import Child, Console, RunFiles
 from dbt_why.sources.folder import RESULT_FILES, from_folder, project_around
 
 _ID = re.compile(rb'(?:= [^|\n]{8,40} \| |"invocation_id": ?")([0-9a-f-]{36})')
@@ -24,6 +27,7 @@ class Watch:
     """Made before dbt starts, and asked once it has ended."""
 
     def __init__(self, command: Command) -> None:
+        self._command = command
         here = Path(command.folder).resolve()
         named = setting(command, "project-dir")
         self.root = (here / named).resolve() if named else project_around(here) or here
@@ -37,18 +41,29 @@ class Watch:
         self._stamps = {self._target / name: _stamp(self._target / name) for name in RESULT_FILES}
         self._search = not folder and not usual.log
 
-    def written(self) -> Written | None:
+    def written(self, ended: Exit) -> Written | None:
         """None where dbt wrote neither log nor results."""
         logs = list(self._last_ids)
         if self._search and (self.root / "dbt_project.yml").is_file():
             logs += filter(None, [from_folder(self.root).log])  # a first run, under a log-path in dbt_project.yml
         for log in logs:
-            if (found := _last_id(log)) and found != self._last_ids.get(log):
-                return Written(RunFiles(self.root, self._target.resolve(), log.resolve()), found)
+            if _last_id(log) not in (None, self._last_ids.get(log)):
+                return self._logged(log.resolve(), self._last_ids.get(log), ended)
         for path, before in self._stamps.items():
             if _stamp(path) not in (before, None):
                 return Written(RunFiles(self.root, self._target.resolve(), results=path.resolve()))
         return None
+
+    def _logged(self, log: Path, last_before: str | None, ended: Exit) -> Written:
+        """Other commands in the project may have logged meanwhile, before the child or after it."""
+        command = self._command
+        every = logfile.within_the_limit(logfile.invocations(log))
+        new = list(takewhile(lambda slices: _id_of(slices) not in (None, last_before), every))
+        own = own_invocation(new, command, ended)
+        target = setting(command, "target") or command.value("-t") or only_target_left(new, own)
+        line = " ".join(["dbt", *command.arguments]) if command.is_dbt else ""
+        child = Child(Console("the console", ended.console), line, not ended.status, target)
+        return Written(RunFiles(self.root, self._target.resolve(), log, child=child), _id_of(own) if own else None)
 
 
 def setting(command: Command, name: str) -> str | None:
@@ -59,9 +74,13 @@ def setting(command: Command, name: str) -> str | None:
 
 def _last_id(log: Path) -> str | None:
     try:
-        match = _ID.search(next(logfile.invocations(log))[0].head())
+        return _id_of(next(logfile.invocations(log)))
     except (OSError, StopIteration, UnusableInput):
         return None
+
+
+def _id_of(slices: list[logfile.Slice]) -> str | None:
+    match = _ID.search(slices[0].head())
     return match[1].decode() if match else None
 
 

@@ -23,6 +23,16 @@ class Console:
     text: str
 
 
+@dataclass(frozen=True)
+class Child:
+    """What is known of a dbt command that we started, apart from the files, which other commands also write."""
+
+    console: Console
+    command_line: str
+    passed: bool
+    target: str | None
+
+
 @dataclass
 class RunFiles:
     root: Path | None = None
@@ -30,6 +40,7 @@ class RunFiles:
     target: Path | None = None
     log: Path | None = None
     console: Console | None = None
+    child: Child | None = None
     results: Path | None = None
     """A results file that the user pointed at, and whose invocation is therefore the one meant."""
     in_place: bool = True

@@ -13,6 +13,8 @@ _SUMMARY_BYTES = 900_000
 def annotations(report: Report, folder: str) -> Iterator[str]:
     """`folder` is the project's place in the repository, from which GitHub counts paths."""
     yield f"::notice title=dbt-why::{_data(wording.headline(report))}"
+    if report.standing_failures:
+        yield f"::warning title=dbt-why::{_data(wording.still_failing(report))}"
     places = [
         (rank, diagnosis, failure)
         for diagnosis in report.diagnoses

@@ -15,6 +15,7 @@ from dbt_why.views.trend import trend
 _UNITS = (("day", 86400, 2), ("hour", 3600, 2), ("minute", 60, 1), ("second", 1, 0))
 _EXCERPT = re.compile(r"^[ \t]*LINE \d+:.*(?:\n[ \t]*\^+[ \t]*$)?\n?", re.MULTILINE)
 _EXPOSURES = 2
+_STANDING = 10
 _BLAME = {
     "to-blame": "this pull request is to blame",
     "not-to-blame": "this pull request is not to blame",
@@ -43,7 +44,10 @@ def headline(report: Report, absolute: bool = False) -> str:
         parts = [_job_and_step(report.job), *[command] * (not told), *parts[1:] * bool(run.target)]
     if report.job and report.job.branch:
         parts.append(f"branch {report.job.branch}")
-    return " · ".join([*parts, f"{report.status} {when}"])
+    parts.append(f"{report.status} {when}")
+    if report.last_recorded:
+        parts.append("the last run that dbt recorded")
+    return " · ".join(parts)
 
 
 def _job_and_step(job: Job) -> str:
@@ -131,12 +135,18 @@ def closing(report: Report) -> list[tuple[str, str]]:
     blocked = {node for diagnosis in report.diagnoses for node in diagnosis.impact.skipped}
     if rest := [node for node in report.skipped if node not in blocked]:
         rows.append(("skipped", counted(rest) + " more" * bool(blocked)))
+    if report.standing_failures:
+        rows.append(("earlier", still_failing(report)))
     if report.warnings:
         rows.append(("warned", _names(report.warnings)))
     if report.llm and report.llm.accepted:
         rows.append(("llm", f"why and fix are by {report.llm.model}, checked against the evidence"))
     causes = [diagnosis.cause for diagnosis in report.diagnoses if diagnosis.cause != "unknown"]
     return [*rows, *([("more", f"dbt-why playbook {causes[0]}")] if causes else [])]
+
+
+def still_failing(report: Report) -> str:
+    return f"{listed(report.standing_failures, _STANDING)} failed in an earlier run, with no pass since"
 
 
 def _impact(impact: Impact) -> Iterator[str]:
