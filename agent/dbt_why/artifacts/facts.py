@@ -21,6 +21,7 @@ _FACT = re.compile(
     r"|(?P<green>Completed successfully|Completed with \d+ warning|All checks passed|Catalog written to)"
     r"|(?P<red>\d+ checks? failed)"
     r"|(?P<closing>Flushing usage events|Done\.$)"
+    r"|(?P<fast>CANCEL query |dbt\.exceptions\.FailFastError)"
     r"|(?P<interrupt>ctrl-c|Exited because of keyboard interrupt|KeyboardInterrupt$)"
     r"|(?:\[WARNING\]: |warning: (?:dbt\d+: )?|(?:\[warn\w*\] )?\[\w+ \(dbt\d+\)\]: )?"
     r"(?:(?P<nothing>Nothing to do\.|No nodes selected)|(?P<criterion>The selection criterion .* does not match))"
@@ -43,6 +44,8 @@ class Ending:
     failed: Event | None = None
     error_count: int | None = None
     interrupted: Event | None = None
+    failed_fast: bool = False
+    """dbt showed that it was cancelling nodes after a failure."""
     nothing_selected: Event | None = None
     unmatched_selector: Event | None = None
     unmatched: list[str] = field(default_factory=list)
@@ -102,6 +105,7 @@ def _note_ending(match: re.Match[str], event: Event, ending: Ending) -> None:
     elif match["verdict"] or match["green"] or (match["totals"] and not match["skips"]):
         ending.passed = True
     ending.closed |= any(match[name] for name in ("verdict", "totals", "completed", "green", "red", "closing"))
+    ending.failed_fast |= bool(match["fast"])
     if match["interrupt"]:
         ending.interrupted = event
     if match["nothing"]:

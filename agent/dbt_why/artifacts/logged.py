@@ -46,7 +46,7 @@ def last_working(files: RunFiles, results_of: ResultsOf) -> Logged | None:
     failed_look: Logged | None = None
     looks: set[str] = set()
     tangled: list[list[logfile.Slice]] = []
-    while slices := next(logfile.within_the_limit(every) if failed_look else every, None):
+    while slices := next(every, None):
         overlap = overlap_of(files.log, slices, is_last=True)
         tangled += overlap.parties if overlap and overlap.only_looked else []
         if slices in tangled:
@@ -63,7 +63,7 @@ def last_working(files: RunFiles, results_of: ResultsOf) -> Logged | None:
         if command in WORKING_COMMANDS or command is None:
             return _with_later(logged, passed_over, failed_look)
         if not failed_look and command not in looks and failures_of(logged.transcript):
-            failed_look = logged
+            failed_look, every = logged, logfile.within_the_limit(every)
             logged.later = [other.transcript.invocation for other in passed_over]
         looks.add(command)
         passed_over.append(logged)

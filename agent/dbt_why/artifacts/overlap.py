@@ -15,13 +15,20 @@ from dbt_why.artifacts.run import Invocation
 from dbt_why.limits import MB
 from dbt_why.text import listed
 
-_CLOSING = re.compile(rb"Command `[\w -]+` (?P<verdict>failed|succeeded) at (?P<at>\S+) after (?P<took>\d{1,9}(?:\.\d+)?) seconds")
+_CLOSING = re.compile(
+    rb"Command `\S+ (?P<command>[\w -]+)` (?P<verdict>failed|succeeded) "
+    rb"at (?P<at>\S+) after (?P<took>\d{1,9}(?:\.\d+)?) seconds"
+)
 _ENDS = (b"Command `", b"Done. PASS=", b"Flushing usage events", b"Finished '")
 _SAID_ONCE = (b"Concurrency: ", b"Done. PASS=", b"Finished '")
 _BEGAN = re.compile(rb"Began running node ([^\s\"]+)")
-_FINISHED = re.compile(rb"Finished running node ([^\s\"]+)")
+FINISHED = re.compile(rb"Finished running node ([^\s\"]+)")
 _BEFORE_A_MESSAGE = (b"]: ", b'"msg": "')
 _CLOCK = re.compile(rb'(?:^(?:\x1b\[0m)?|= |"ts": "[\d-]+T)(\d\d):(\d\d):(\d\d)', re.MULTILINE)
+_RECORD = re.compile(rb'\]: |"msg": "')
+_CALLED = re.compile(rb"invocation_command['\"]: ['\"]dbt ([a-z-]+)")
+_PLAIN_COMMANDS = frozenset({"build", "run", "test", "seed", "snapshot", "compile", "show", "parse", "ls"})
+"""Those whose closing line names them as they were typed."""
 _START_UP_SECONDS = 4
 """How long dbt may have been counting when it logs its first line."""
 _STAMP_BYTES = 300
@@ -47,16 +54,18 @@ class Overlap:
 
 def overlap_of(log: Path, slices: list[Slice], is_last: bool = False) -> Overlap | None:
     """`is_last` says that no later part of the log can hold this invocation's lines."""
-    if not _strangers(slices) and (is_last or not _is_open(slices)):
+    if not _strangers(slices, logfile.size_of(slices) <= _SMALL_BYTES) and (is_last or not _is_open(slices)):
         return None
     every = logfile.within_the_limit(logfile.invocations(log))
-    for part, overlap in with_overlaps(dropwhile(lambda other: is_last and other[0] != slices[0], every)):
+    for part, overlap in with_overlaps(dropwhile(lambda other: is_last and other[0] != slices[0], every), True):
         if part[0] == slices[0]:
             return overlap
     return None
 
 
-def with_overlaps(invocations: Iterator[list[Slice]]) -> Iterator[tuple[list[Slice], Overlap | None]]:
+def with_overlaps(
+    invocations: Iterator[list[Slice]], thorough: bool = False
+) -> Iterator[tuple[list[Slice], Overlap | None]]:
     """Newest first. A stranger's lines are those of the nearest earlier invocation that had not ended.
 
     A killed run has no end either, but it writes nothing into the runs after it.
@@ -65,7 +74,7 @@ def with_overlaps(invocations: Iterator[list[Slice]]) -> Iterator[tuple[list[Sli
     parties: list[list[Slice]] = []
     missing = 0
     for slices in invocations:
-        strangers = _strangers(slices)
+        strangers = _strangers(slices, thorough)
         found = bool(missing) and _is_open(slices)
         missing = max(missing - found, strangers)
         held.append(slices)
@@ -96,24 +105,27 @@ def _described(invocation: Invocation) -> str:
     return f"dbt {invocation.command or 'command'} ({', '.join(filter(None, details))})"
 
 
-def _strangers(slices: list[Slice]) -> int:
-    """How many other invocations wrote into this one's part of the log, at least."""
-    if logfile.size_of(slices) > _SMALL_BYTES and _follows_an_end(slices[0]) and _closes_itself(slices):
-        return 0
+def _strangers(slices: list[Slice], thorough: bool = False) -> int:
+    """How many other invocations wrote into this one's part of the log, at least.
+
+    Unless `thorough`, one that follows another's end and holds only its own is not searched for others' nodes.
+    """
     data = b"".join(part.read() for part in slices)
     closings = _messages(_CLOSING, data)
     if others := max(len(closings) - 1, sum(not _is_own(closing, data) for closing in closings)):
         return others
+    if closings and not thorough and _follows_an_end(slices[0]):
+        return 0
     if any(len(_messages(re.compile(re.escape(text)), data)) > 1 for text in _SAID_ONCE):
         return 1
-    began, finished = ({match[1] for match in _messages(pattern, data)} for pattern in (_BEGAN, _FINISHED))
+    began, finished = ({match[1] for match in _messages(pattern, data)} for pattern in (_BEGAN, FINISHED))
     succeeded = bool(closings) and closings[0]["verdict"] == b"succeeded"
     return int(bool(finished - began) or (succeeded and began != finished))
 
 
 def _is_open(slices: list[Slice]) -> bool:
     """True where its part of the log does not hold its end."""
-    if _closes_itself(slices) or not slices[0].head().strip():
+    if _closes_itself(slices) or not _RECORD.search(slices[0].head()):
         return False
     data = b"".join(part.read() for part in slices)
     if closings := _messages(_CLOSING, data):
@@ -127,7 +139,8 @@ def _closes_itself(slices: list[Slice]) -> bool:
 
 
 def _follows_an_end(part: Slice) -> bool:
-    return part.start == 0 or any(end in logfile.tail(part.path, part.start) for end in _ENDS)
+    before = logfile.tail(part.path, part.start)
+    return not _RECORD.search(before) or any(end in before for end in _ENDS)
 
 
 def _messages(pattern: re.Pattern[bytes], data: bytes) -> list[re.Match[bytes]]:
@@ -136,10 +149,17 @@ def _messages(pattern: re.Pattern[bytes], data: bytes) -> list[re.Match[bytes]]:
 
 
 def _is_own(closing: re.Match[bytes], head: bytes) -> bool:
-    """A closing line says how long its command took, so it cannot be that of a command which began later."""
+    """A closing line names its command and how long it took, so it cannot be that of one which began later."""
     line = closing.string[closing.string.rfind(b"\n", 0, closing.start()) + 1 : closing.end() + _STAMP_BYTES]
     # In a JSON log the records' times are in UTC, while the time in the message is local.
     began, ended = _CLOCK.search(head), _CLOCK.search(line if line.startswith(b"{") else closing["at"])
+    called = _CALLED.search(head, 0, _OPENING_BYTES)
+    if (
+        called
+        and (verb := called[1].decode()) in _PLAIN_COMMANDS
+        and closing["command"].decode() in _PLAIN_COMMANDS - {verb}
+    ):
+        return False
     if not began or not ended:
         return True
     return float(closing["took"]) <= (_seconds(ended) - _seconds(began)) % _DAY + _START_UP_SECONDS

@@ -78,7 +78,7 @@ def _run(files: RunFiles, events: list[Event], transcript: Transcript) -> Run:
         start = alarm if alarm and len(lines) > _BARE_LINES else 0
         text = "\n".join(event.text for event in lines[start:])
         failures = [Outcome(status="error", message=text, place=lines[start].place if lines else None)]
-    if len(failures) == 1:
+    if len(failures) == 1 and failures[0].reading != verdict.UNTOLD:
         only = failures[0]
         only.context += "\n" + context
         says_enough = only.message or (only.name and only.reading) or only.kind == "source" or only.status == "fail"

@@ -22,7 +22,7 @@ _MARK = re.compile(
     rf"(?:(?P<began>Began running node)|(?P<finished>Finished running node)|Compiled SQL for node"
     rf"|(?P<hook>Writing injected SQL for node(?= \"operation))|Writing runtime sql for node) \"?(?P<id>{UNIQUE_ID})"
     r"|(?:On|Query executed on node) (?P<connection>[^\s:]+):\s(?!(?:BEGIN|COMMIT|ROLLBACK|Close)\s*$|No close)"
-    r"|(?P<cancel>CANCEL query |\w+ adapter: Cancell?ing quer|The \w+ adapter does not support query cancel)"
+    r"|(?P<cancel>CANCEL query |\w+ adapter: [Cc]ancell?ing quer|The \w+ adapter does not support query cancel)"
     r"|[\w-]+ adapter: (?:\w+ query id: (?P<query_id>\S+)|\S+[?&]j=bq:\w+:(?P<job>[\w-]+)"
     r"|(?:\w+ error|Error running SQL|Exception while trying to execute query|Unhandled error while running)"
     r"(?P<error>[:\n]))"
@@ -40,21 +40,25 @@ _DESCRIPTION = re.compile(
 
 
 class Progress:
-    def __init__(self, events: list[Event]) -> None:
+    def __init__(self, events: list[Event], fails_fast: bool) -> None:
         self.outcomes = Outcomes()
         self.failed_other_query: Query | None = None
         """The last to fail among those of no node: catalog look-ups and schema creation."""
         self._other_queries: list[Query] = []
         self.cancelled: set[Outcome] = set()
-        """Nodes that were running when dbt began to cancel queries."""
+        """Nodes that were running when dbt began to cancel queries, or that began afterwards."""
+        self.cancelled_from: Event | None = None
+        self._has_failure = False
         self.follows_threads = False
         self._running: dict[str, str] = {}
         self._threads: Counter[str] = Counter()
         """How many work on each node: a microbatch model has one for each batch."""
-        self._cancelling = False
         self._last_query: dict[str, Query] = {}
         for event in events:
             event.node = event.node or self._running.get(event.thread)
+            # Under --fail-fast, the main thread is silent until a failure wakes it. A console shows no threads.
+            if fails_fast and self._has_failure and event.thread in ("MainThread", ""):
+                self._cancel(event)
             if match := _MARK.match(event.text):
                 self._mark(match, event)
             elif match := PROGRESS.match(event.text, 0, 2000):
@@ -78,20 +82,31 @@ class Progress:
                 self._last_query.pop(event.thread, None)
                 if match["began"] and outcome.status == "unknown":
                     outcome.status, outcome.place = "running", event.place
+                    self._note_status(outcome)
             elif match["finished"]:
                 self._leave(event.thread)
                 if outcome.status == "running" and not self._threads[match["id"]]:
                     outcome.status = "finished"
         elif match["connection"] and event.level:
             self._query(event.text[match.end() :], match["connection"], event)
-        elif match["cancel"] and not self._cancelling:
-            self._cancelling = True
-            self.cancelled = {outcome for outcome in self.outcomes.all if outcome.status == "running"}
+        elif match["cancel"]:
+            self._cancel(event)
         elif match["query_id"] or match["job"]:
             self._note_query_id(match["query_id"] or match["job"], event)
         elif match["error"] and (query := self._last_query.get(event.thread)):
             repeats_sql = "Error running SQL" in match[0] or match["error"] == "\n"
             query.error = query.error or ("" if repeats_sql else event.text[match.end() :].strip())
+
+    def _cancel(self, event: Event) -> None:
+        if not self.cancelled_from:
+            self.cancelled_from = event
+            self.cancelled = {outcome for outcome in self.outcomes.all if outcome.status == "running"}
+
+    def _note_status(self, outcome: Outcome) -> None:
+        """Threads go on to the next node in their queue while dbt cancels the others."""
+        self._has_failure |= outcome.status in FAILED and outcome.kind != "operation"
+        if self.cancelled_from and outcome.status == "running" and outcome.kind != "operation":
+            self.cancelled.add(outcome)
 
     def _leave(self, thread: str) -> None:
         if node := self._running.pop(thread, None):
@@ -128,6 +143,7 @@ class Progress:
         outcome.status, outcome.rows = status, int(match[2]) if match[2] else None
         if materialized := _MATERIALIZED.search(description):
             outcome.materialized = materialized[1]
+        self._note_status(outcome)
         outcome.built_rows = built_rows(match[3].rpartition(" [")[2])
         if not outcome.message:
             outcome.place = event.place

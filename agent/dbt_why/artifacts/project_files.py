@@ -89,7 +89,7 @@ def _faults(name: str, text: str, edited: bool) -> Iterator[tuple[str, int, int]
             yield f"{name} does not parse to a dictionary", *start
     elif name == PROJECT and "name" not in data:
         yield f'Required "name" field not present in project {name}', *start
-    elif name == PROJECT and edited:
+    elif name == PROJECT and edited and root:
         for key, _ in root.value:
             if key.value in data and (problem := _problem_of_setting(key.value, data[key.value])):
                 yield problem, *_position(key.start_mark)
@@ -102,7 +102,7 @@ def _problem_of_setting(key: str, value: Any) -> str | None:
         return None
     if (value is not None or key == "name") and not isinstance(value, _TYPES[key]):
         return f"at path ['{key}']: the value is not of type '{_TYPE_NAMES[_TYPES[key]]}'"
-    if key == "name" and not _IDENTIFIER.fullmatch(value):
+    if key == "name" and not _IDENTIFIER.fullmatch(str(value)):
         return f"at path ['name']: '{value}' may hold only letters, digits and underscores"
     if key == "config-version" and value not in (2, None):
         return "at path ['config-version']: the value is not 2"

@@ -8,9 +8,10 @@ from dbt_why.artifacts import options, project_files, selection, verdict
 from dbt_why.artifacts.choose import Chooser
 from dbt_why.artifacts.decoding import parse_time, tolerant
 from dbt_why.artifacts.doubts import doubt_green_log, doubt_results_alone
-from dbt_why.artifacts.logged import Logged
+from dbt_why.artifacts.logged import Logged, has_id
 from dbt_why.artifacts.manifest import Manifest
 from dbt_why.artifacts.naming import complete_names
+from dbt_why.artifacts.past import recent_invocations
 from dbt_why.artifacts.pasted import last_transcript, read_pasted
 from dbt_why.artifacts.results import Results
 from dbt_why.artifacts.run import Invocation, Outcome, Run
@@ -20,9 +21,7 @@ from dbt_why.redact import redact
 from dbt_why.sources.files import Child, RunFiles
 from dbt_why.text import listed, shorten, without_middle
 
-_LAST_RECORDED = (
-    "this is the last run that dbt recorded; a command that stops before it logs, as on a misspelt flag, leaves no trace"
-)
+_LAST_RECORDED = "this is the last run that dbt recorded; a command that stops before it logs leaves no trace"
 
 
 def read_run(files: RunFiles, invocation_id: str | None = None) -> Run:
@@ -57,8 +56,8 @@ def _read_latest(files: RunFiles) -> Run:
         return run
     broken.invocation.project = run.invocation.project
     broken.standing_failures = [failure.name for failure in run.failures if failure.name]
-    if run.failures and run.invocation.id:
-        broken.notes.append(f"the last recorded run failed too; see `dbt-why explain --invocation {run.invocation.id[:13]}`")
+    if run.failures and (last := run.invocation.id):
+        broken.notes.append(f"the last recorded run failed too; see `dbt-why explain --invocation {last[:13]}`")
     return broken
 
 
@@ -69,7 +68,7 @@ def _broken_project(files: RunFiles, edited_only: bool) -> Run | None:
     fault = project_files.first_fault(files, last_written if files.in_place else math.inf, edited_only)
     if not fault:
         return None
-    note = f"dbt stops on {fault.file} before it logs, so the fault was read from the file, and the time is that of its last edit"
+    note = f"dbt stops on {fault.file} before it logs; the fault and the time are those of the file as it is now"
     failure = Outcome(status="error", message=fault.message, path=fault.file)
     return Run(files, Invocation(finished_at=fault.saved_at), [], [failure], notes=[note])
 
@@ -141,11 +140,11 @@ def _choose(files: RunFiles, invocation_id: str | None, notes: list[str]) -> tup
     if files.child and not invocation_id:
         return _from_console(files.child, None), None
     logged, results = chooser.choose(invocation_id)
+    if files.child and logged and (logged.overlap or _ends_elsewhere(logged, files)):
+        notes.append("another dbt command wrote to the log at the same time, so this run was read from its console")
+        return _from_console(files.child, invocation_id), chooser.results_with_id(invocation_id)
     if not logged or not logged.overlap:
         return logged, results
-    if files.child:
-        notes.append(f"{logged.overlap}, so this run was read from its console")
-        return _from_console(files.child, invocation_id), chooser.results_with_id(invocation_id)
     if not results:
         raise UnusableInput(
             f"{logged.overlap}; pass one run's console output or run_results.json, "
@@ -153,6 +152,12 @@ def _choose(files: RunFiles, invocation_id: str | None, notes: list[str]) -> tup
         )
     notes.append(f"{logged.overlap}, so the log was not used")
     return None, results
+
+
+def _ends_elsewhere(logged: Logged, files: RunFiles) -> bool:
+    """Our child has exited, so if another header cuts its log short, its last lines stand after that header."""
+    transcript = logged.transcript
+    return not transcript.ending.closed and not has_id(next(recent_invocations(files)), transcript.invocation.id or "")
 
 
 def _from_console(child: Child, invocation_id: str | None) -> Logged:
@@ -180,7 +185,9 @@ def _assemble(
     outcomes = verdict.merge(transcript, results)
     run = Run(files, invocation, outcomes, verdict.failures(outcomes, transcript, results), manifest, notes=notes)
     ending = transcript.ending if transcript else None
-    if any(map(verdict.is_empty_selection, run.failures)) and selection.may_be_empty(invocation, ending, files, manifest):
+    if any(map(verdict.is_empty_selection, run.failures)) and selection.may_be_empty(
+        invocation, ending, files, manifest
+    ):
         run.failures = []
         notes.append(selection.NOTHING_TO_DO)
     run.results_file = results.name if results else None

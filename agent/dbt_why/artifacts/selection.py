@@ -12,7 +12,9 @@ from dbt_why.artifacts.run import Invocation
 from dbt_why.sources.files import RunFiles
 
 NOTHING_TO_DO = "the run selected by state, result or source status, and no node needed to run"
-_BY_CHANGE = re.compile(r"(?:^|[\s,'\"])@?\d*\+?(?:state|result|source_status):|'method': '(?:state|result|source_status)'")
+_BY_CHANGE = re.compile(
+    r"(?:^|[\s,'\"])@?\d*\+?(?:state|result|source_status):|'method': '(?:state|result|source_status)'"
+)
 _SELECTOR = re.compile(r"(?:^|[\s,])@?\d*\+?selector:([\w.-]+)")
 
 

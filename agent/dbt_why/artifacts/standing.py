@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile
 
@@ -10,18 +10,20 @@ from dbt_why.artifacts import logfile, verdict
 from dbt_why.artifacts.events import read_events
 from dbt_why.artifacts.facts import TARGET_IN_COMMENT
 from dbt_why.artifacts.logfile import Slice
-from dbt_why.artifacts.logged import failures_of, has_id, read_slices
+from dbt_why.artifacts.logged import failures_of, has_id
 from dbt_why.artifacts.options import WORKING_COMMANDS
-from dbt_why.artifacts.overlap import opening, with_overlaps
-from dbt_why.artifacts.run import FAILED, PASSED, Invocation, Outcome, Run
+from dbt_why.artifacts.overlap import FINISHED, opening, with_overlaps
+from dbt_why.artifacts.run import FAILED, PASSED, Invocation, Outcome, Run, name_of
 from dbt_why.artifacts.skim import Skimmer
 from dbt_why.artifacts.transcript import Transcript, read_transcript
-from dbt_why.sources.files import RunFiles
+from dbt_why.limits import MB
 from dbt_why.text import listed
 
 _SUCCEEDED = re.compile(rb"Command `[\w -]+` succeeded at ")
 _NARROWING = ("select", "exclude", "selector", "resource_types", "exclude_resource_types", "macro")
 _PART_OF_BUILD = ("run", "test", "seed", "snapshot", "retry")
+_LOOK_BACK_MB = 100
+"""dbt itself keeps 60 MB."""
 _SKIM_FROM = 256 * 1024
 _NAMES_IN_A_NOTE = 10
 
@@ -31,18 +33,20 @@ class Standing:
     invocation: Invocation
     nodes: list[str]
     """Empty where the command failed as a whole."""
+    has_no_end: bool
 
     @property
     def names(self) -> list[str]:
-        return self.nodes or [f"dbt {self.invocation.command} as a whole"]
+        return self.nodes or [f"dbt {self.invocation.command}"]
 
     @property
     def note(self) -> str:
         then = self.invocation
         nodes = f" on {listed(self.nodes, _NAMES_IN_A_NOTE)}" if self.nodes else ""
         target = f" in target {then.target}" if then.target else ""
+        since = "or is still running" if self.has_no_end else "and no later run has put that right"
         return (
-            f"a dbt {then.command} before this one failed{nodes}{target}, and no later run has put that right; "
+            f"a dbt {then.command} before this one failed{nodes}{target}, {since}; "
             f"see `dbt-why explain --invocation {(then.id or '')[:13]}`"
         )
 
@@ -50,8 +54,8 @@ class Standing:
 class _Step:
     """One invocation in the log, which is parsed only if it failed or may have repaired a failure."""
 
-    def __init__(self, files: RunFiles, slices: list[Slice], overlapped: bool) -> None:
-        self._files, self._slices, self._overlapped = files, slices, overlapped
+    def __init__(self, slices: list[Slice], overlapped: bool) -> None:
+        self._slices, self._overlapped = slices, overlapped
         last = slices[-1]
         self.succeeded = not overlapped and bool(_SUCCEEDED.search(logfile.tail(last.path, last.end, last.start)))
 
@@ -76,12 +80,8 @@ class _Step:
 
     def passes(self, failure: Outcome) -> list[Outcome]:
         """Its outcomes that show this node passing."""
-        name = (failure.name or "").rpartition(".")[2].encode()
-        if not any(name in part.read() for part in self._slices):
-            return []
-        if not self._overlapped and self.invocation.command not in WORKING_COMMANDS:
-            return []
-        return [o for o in self._whole.outcomes if o.status in PASSED and _is_same_node(o, failure)]
+        same = [outcome for outcome in self._passed.get(failure.name, ()) if _is_same_node(outcome, failure)]
+        return same if same and (self._overlapped or self.invocation.command in WORKING_COMMANDS) else []
 
     def repeats(self, then: Invocation) -> bool:
         """True if it ran all that an earlier command was to run."""
@@ -90,8 +90,19 @@ class _Step:
         return wider and _narrowing(now) in ({}, _narrowing(then)) and not self._overlapped
 
     @cached_property
+    def _passed(self) -> dict[str | None, list[Outcome]]:
+        """By name. Where the command succeeded, every node that finished has passed."""
+        finished = [node for part in self._slices for node in FINISHED.findall(part.read())] if self.succeeded else []
+        ids = [node.decode(errors="replace") for node in finished]
+        passed = [Outcome(node, name_of(node)) for node in ids]
+        by_name: dict[str | None, list[Outcome]] = {}
+        for outcome in passed or (outcome for outcome in self._whole.outcomes if outcome.status in PASSED):
+            by_name.setdefault(outcome.name, []).append(outcome)
+        return by_name
+
+    @cached_property
     def _whole(self) -> Transcript:
-        return read_slices(self._files, self._slices).transcript
+        return read_transcript(read_events(b"".join(part.read() for part in self._slices), ""))
 
     @cached_property
     def _summary(self) -> Transcript:
@@ -112,24 +123,28 @@ def standing_failures(run: Run) -> list[Standing]:
     seen: set[tuple[str | None, str | None]] = set()
     for step in _steps_back_from(run):
         left: dict[str | None, list[str]] = {}
-        for failure in step.failures if later and step.invocation.id else ():
+        for failure in step.failures if later and step.failures and step.invocation.id else ():
             target = step.target_of(failure)
             key = failure.id or failure.name or f"{step.invocation.command} {_narrowing(step.invocation)}", target
             if key not in seen and not _is_gone(failure, run) and not _is_repaired(failure, step, later, run):
                 left.setdefault(target, []).extend(filter(None, [failure.name]))
             seen.add(key)
         for target, nodes in left.items():
-            found.append(Standing(Invocation(step.invocation.id, step.invocation.command, target=target), nodes))
+            has_no_end = all(failure.reading == verdict.KILLED for failure in step.failures)
+            found.append(Standing(replace(step.invocation, target=target), nodes, has_no_end))
         later.append(step)
     return found
 
 
 def _steps_back_from(run: Run) -> Iterator[_Step]:
-    files = run.files
-    every = with_overlaps(logfile.within_the_limit(logfile.invocations(files.log))) if files.log else iter(())
-    for slices, overlap in dropwhile(lambda pair: not has_id(pair[0], run.invocation.id or ""), every):
+    every = logfile.within_the_limit(logfile.invocations(run.files.log)) if run.files.log else iter(())
+    size = 0
+    for slices, overlap in dropwhile(lambda pair: not has_id(pair[0], run.invocation.id or ""), with_overlaps(every)):
         if not overlap or not overlap.only_looked:
-            yield _Step(files, slices, bool(overlap))
+            yield _Step(slices, bool(overlap))
+        if (size := size + logfile.size_of(slices)) > _LOOK_BACK_MB * MB:
+            run.notes.append(f"only the last {_LOOK_BACK_MB} MB of the log were searched for failures that still stand")
+            return
 
 
 def _is_repaired(failure: Outcome, step: _Step, later: list[_Step], run: Run) -> bool:

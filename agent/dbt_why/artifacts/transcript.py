@@ -84,7 +84,8 @@ def read_transcript(events: list[Event]) -> Transcript:
         events = [event for event in events if event.invocation in (None, own)]
     invocation, ending = read_facts(events)
     last = next((event for event in reversed(events) if event.text.strip()), None)
-    transcript = Transcript(invocation, ending, Progress(events), last=last)
+    fails_fast = (ending.failed_fast or "fail_fast" in invocation.options) and not ending.interrupted
+    transcript = Transcript(invocation, ending, Progress(events, fails_fast), last=last)
     transcript.levels = frozenset(event.level for event in events if event.level)
     blocks = find_blocks(events, v2=(invocation.version or "").startswith("2"))
     waiting = _Waiting(transcript.outcomes)
@@ -94,9 +95,18 @@ def read_transcript(events: list[Event]) -> Transcript:
         if block.opener == "traceback":
             _add_traceback(block, transcript, has_message)
         else:
+            _spare_if_summarised(block, transcript, waiting)
             has_message |= _place(block, transcript, waiting, seen)
     _merge_aliases(transcript, waiting.announced)
     return transcript
+
+
+def _spare_if_summarised(block: Block, transcript: Transcript, waiting: _Waiting) -> None:
+    """A console does not show when cancelling began, but dbt's summary lists only the nodes that failed unaided."""
+    cancelled, is_listed = transcript.progress.cancelled, block.opener == "summary" or block.in_summary
+    on_console = not block.event.thread and not transcript.ending.interrupted
+    if cancelled and is_listed and on_console and (outcome := _owner(block, transcript, waiting)):
+        cancelled.discard(outcome)
 
 
 def _place(block: Block, transcript: Transcript, waiting: _Waiting, seen: set[str]) -> bool:
@@ -169,6 +179,9 @@ def _unnamed_owner(block: Block, transcript: Transcript, waiting: _Waiting) -> O
             return outcome
     if block.opener == "class" and not block.in_summary:
         return None
+    since = transcript.progress.cancelled_from
+    if block.opener == "unhandled" and since and (since.line or 0) <= (block.event.line or 0):
+        return None  # a cancelled node's
     return waiting.without_message()
 
 

@@ -10,6 +10,7 @@ from dbt_why.artifacts.transcript import Transcript
 
 KILLED = "dbt stopped while this node was running"
 INTERRUPTED = "dbt was interrupted"
+UNTOLD = "the node failed, and dbt crashed under --fail-fast before it printed the error"
 NOTHING_SELECTED = "Nothing to do. Try checking your model configs and model specification args"
 _EPHEMERAL_ERROR = re.compile(r"error in referenced ephemeral model (\S+\w)")
 _SELECTING = ("build", "run", "test", "seed", "snapshot")
@@ -25,6 +26,7 @@ def merge(transcript: Transcript | None, results: Results | None) -> list[Outcom
         _drop_follow_ons(transcript)
     by_id = {outcome.id: outcome for outcome in outcomes if outcome.id}
     unnamed = len(by_id) < len(outcomes)
+    decided = _decided_by_the_log(transcript, results) if transcript and results else set()
     for result in results.outcomes if results else []:
         logged = by_id.get(result.id or "")
         if logged is None and transcript and unnamed and result.kind and result.name:
@@ -32,10 +34,22 @@ def merge(transcript: Transcript | None, results: Results | None) -> list[Outcom
             logged = logged if logged and logged.id is None else None
         if logged is None:
             outcomes.append(result)
-        else:
+        elif logged not in decided:
             _overlay(logged, result)
             logged.seconds = result.seconds
     return outcomes
+
+
+def _decided_by_the_log(transcript: Transcript, results: Results) -> set[Outcome]:
+    """Under --fail-fast, a cancelled node's error can reach the results, and the real failure can miss them."""
+    progress = transcript.progress
+    if not progress.cancelled_from or transcript.ending.interrupted:
+        return set()
+    in_results = {outcome.id for outcome in results.outcomes if outcome.status in FAILED}
+    cancelled = {o for o in progress.cancelled if o.status == "skipped" and o.id in in_results}
+    if len(cancelled) < len(in_results):
+        return cancelled
+    return cancelled | {outcome for outcome in transcript.outcomes if outcome.status in FAILED}
 
 
 def failures(outcomes: list[Outcome], transcript: Transcript | None, results: Results | None) -> list[Outcome]:
@@ -47,7 +61,10 @@ def failures(outcomes: list[Outcome], transcript: Transcript | None, results: Re
         if transcript.invocation.version and transcript.invocation.version.startswith("2"):
             return errors  # v2 marks every selected node as failed when the project does not compile
         for outcome in failed:
-            outcome.context += "\n" + errors[0].message[: limits.EVIDENCE_CHARS]
+            if ending.failed_fast:
+                outcome.reading = UNTOLD
+            else:
+                outcome.context += "\n" + errors[0].message[: limits.EVIDENCE_CHARS]
     if ending.interrupted:
         errors = [error for error in errors if not failed and "KeyboardInterrupt" not in error.message + error.context]
         known = failed + errors

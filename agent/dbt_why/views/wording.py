@@ -146,7 +146,7 @@ def closing(report: Report) -> list[tuple[str, str]]:
 
 
 def still_failing(report: Report) -> str:
-    return f"{listed(report.standing_failures, _STANDING)} failed in an earlier run, with no pass since"
+    return f"{listed(report.standing_failures, _STANDING)} failed in an earlier run, with no pass on that target since"
 
 
 def _impact(impact: Impact) -> Iterator[str]:
