@@ -204,6 +204,8 @@ class _Reader:
         for note in report.notes if report.status == "passed" else ():
             if hidden := _HIDDEN.search(note):
                 self.hidden[f"{job_name(report)}: {note}"] = hidden[1]
+        if untold := [name for name in report.standing_failures if not any(name in note for note in self.hidden)]:
+            self.hidden[f"{job_name(report)}: still failing from an earlier run: {', '.join(untold)}"] = None
 
     @contextmanager
     def _listed_if_unreadable(self, source: str, but: type[Exception] | tuple[()] = ()) -> Iterator[None]:

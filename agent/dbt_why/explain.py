@@ -47,6 +47,7 @@ def explain(
         status="passed", run=_run_info(run), skipped=run.with_status("skipped"), warnings=run.with_status("warn")
     )
     report.job, run.notes = files.job, [*files.notes, *run.notes]
+    report.standing_failures, report.last_recorded = run.standing_failures, run.last_recorded
     report.notes, at = run.notes, finish_time(run, report)
     last_good = LastGood(history, redact(job_name(report)), report.run.key, at) if history else None
     incidents = _diagnose(run, report, library, state or files.state, last_good) if run.failures else []

@@ -107,7 +107,7 @@ def _explained(
 ) -> tuple[Exit, Attempt]:
     written = None
     with _tolerated(note, "dbt's files were not read"):
-        written = watch.written() if watch else None
+        written = watch.written(ended) if watch else None
     root = watch.root if watch else None
     said = f"dbt exited with status {ended.status}"
     if not ended.status and (unbuilt := _unbuilt(owed, written, note)):
