@@ -23,6 +23,7 @@ _OPENERS = {
     "unhandled": re.compile(r"(?:Unhandled error while|Internal error) executing"),
     "hook": re.compile(rf"(?<!\S){HOOK_FAILED}"),
     "v2": re.compile(rf"^\s*(?:\[error\]:?|error:) +(?:{V2_CODE}|Error materializing)|^\s*\[\w+ \(dbt\d{{4}}\)\]:"),
+    "unit": re.compile(r"^\s*Test failed: \w+\s*$"),
     "node": re.compile(rf"(?:{ERROR_CLASS}|^\s*Error) {NODE}", re.IGNORECASE),
     "check": re.compile(r"dbt was unable to connect to the specified|(?:Profile|Project) loading failed for"),
     "class": re.compile(rf"^\s*>?{ERROR_CLASS}\b|^\s*Error: (?:No such|Invalid value|Got unexp|Missing|Option)"),
@@ -108,7 +109,7 @@ def _continues(block: Block, event: Event, opener: str | None) -> bool:
         # dbt 1.0 to 1.5 log a message line by line, and later versions log it apart from its heading.
         follows = event.level == block.event.level == "error" and event.thread == block.event.thread
         return follows and event.text.startswith(" ") and (not opener or not block.has_body or opener == "class")
-    if opener in ("summary", "unhandled", "v2", "check") or (opener == "fatal" and block.has_body):
+    if opener in ("summary", "unhandled", "v2", "unit", "check") or (opener == "fatal" and block.has_body):
         return False
     if not block.has_body:
         return True

@@ -149,6 +149,8 @@ def _owner(block: Block, transcript: Transcript, waiting: _Waiting) -> Outcome |
     elif hook or (heading and heading["kind"] == "operation"):
         # dbt 1.8 names neither the hook nor its end, so it is the one still open.
         outcome = waiting.open_hook() or outcomes.of_name("operation", hook[1] if hook else heading["name"])  # type: ignore[index]
+    elif block.opener == "unit":
+        outcome = outcomes.of_name("unit_test", block.lines[0].partition("\n")[0].split()[-1])
     elif heading:
         outcome = outcomes.of_name(heading["kind"].lower().replace(" ", "_"), _short(heading["name"], heading["kind"]))
     elif named := _NAMED_IN_TEXT.search(text):

@@ -30,6 +30,12 @@ class Extracted:
         return outcome.kind == "test" and (bool(_ROWS.search(outcome.message)) or (outcome.status == "fail" and quiet))
 
     @property
+    def may_not_have_run(self) -> bool:
+        """In its results alone, dbt v2 gives a test whose SQL failed as one that found a single row."""
+        outcome = self.outcome
+        return self.returned_rows and self.rows == 1 and not (outcome.message or outcome.context or outcome.queries)
+
+    @property
     def is_stale_source(self) -> bool:
         return self.outcome.kind == "source" and self.outcome.status == "error" and not self.message.text
 

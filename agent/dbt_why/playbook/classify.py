@@ -73,6 +73,8 @@ class Classifier:
     def classify(self, failure: Extracted) -> Cause:
         cause = self._by_signature(failure)
         outcome = failure.outcome
+        if cause and failure.may_not_have_run:
+            return replace(cause, confidence="likely")
         if outcome.kind == "seed" and cause and cause.entry.id in _SEED_FAULTS:
             return self.recast(cause, "seed-load", cause.confidence)
         if (
