@@ -190,3 +190,9 @@ def test_what_a_secret_variable_rendered_to_is_masked_without_its_environment(tm
     (tmp_path / "manifest.json").write_text(json.dumps({"metadata": {}, "nodes": nodes}))
     sql = Manifest.read(tmp_path / "manifest.json").get("model.shop.a").compiled
     assert redact(sql) == "select md5(id || '*****') as h,\n '*****' as t, '2026-01-01' as d"
+
+
+def test_a_path_into_a_json_column_is_not_masked():
+    sql = "select payload:api_key:value, payload:token:expires_at::date from events"
+    assert redact(sql) == sql
+    assert "hunter" not in redact("login failed, user:password:hunter2!x")

@@ -41,6 +41,7 @@ class _Outline(msgspec.Struct):
 
     config: _Materialization | None = None
     depends_on: _Macros | None = None
+    fqn: list[str] | None = None
 
 
 _NODE = msgspec.json.Decoder(Node)
@@ -77,6 +78,12 @@ class Manifest:
     @property
     def has_default_selector(self) -> bool:
         return any(selector.get("default") for selector in self.selectors)
+
+    @cached_property
+    def folder_names(self) -> set[str]:
+        """The packages and top folders. Given such a name, dbt selects all that is inside."""
+        paths = (self._outline(unique_id).fqn or [] for unique_id in self.ids("model", "seed", "snapshot"))
+        return {name for path in paths for name in path[:-1][:2]}
 
     def get(self, unique_id: str | None) -> Node | None:
         if unique_id is None or unique_id not in self._raw:

@@ -45,6 +45,8 @@ class Outcome:
     """Text around the message that may explain it where the message itself does not."""
     materialized: str | None = None
     """As the progress line gives it."""
+    passed_unrecorded: bool = False
+    """The log shows a pass while --fail-fast was cancelling, and the results call the node skipped."""
     rows: int | None = None
     built_rows: int | None = None
     seconds: float | None = None

@@ -139,6 +139,7 @@ def _overlay(logged: Outcome, result: Outcome) -> None:
         return
     if logged.status == "running" and not logged.message:  # the log stops before the statement that failed
         logged.queries = []
+    logged.passed_unrecorded = logged.status in PASSED and result.status == "skipped"
     logged.id, logged.kind, logged.status = result.id, result.kind, result.status
     is_start = len(result.message.strip()) > len(logged.message) and result.message.startswith(logged.message)
     if not logged.message or (

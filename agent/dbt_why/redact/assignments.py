@@ -18,6 +18,8 @@ _YAML_PHRASE = re.compile(r"""^([ \t]{0,40}\w{0,40}pass(?:word|phrase)?: +)(?![{
 _SQL_OPERAND = re.compile(r"(?:[a-z_]\w*\.[a-z_]\w*|\w+\(.*|\d{1,4}|[a-z]+(?:_[a-z]+\d?)+)[,)]*", re.IGNORECASE)
 _CONDITION = re.compile(r"\b(?:(?P<clause>where|on|when|having|qualify|select|iff?)|and|or|not)[\s(]+\Z", re.IGNORECASE)
 _NODE_ID = re.compile(r"(?:model|seed|snapshot|source|test|unit_test|macro|operation|exposure)\.\w+\.")
+_IN_A_PATH = re.compile(r"(?:\b(?:select|where|and|or|on|by)\s|[,(])\s*[\w.]+:\Z", re.IGNORECASE)
+"""As in Snowflake's `select payload:token:value`."""
 _PASSWORD = re.compile("pass|pw", re.IGNORECASE)
 _CLOSING = "\\'\",)}"
 
@@ -61,6 +63,8 @@ def _is_prose(before: str, name: str, sign: str, value: str) -> bool:
 
 def _is_identifier(before: str, name: str, sign: str, value: str) -> bool:
     """Whether this is SQL that compares a column with another, or with a word that lacks its quotes."""
+    if sign == ":" and _IN_A_PATH.search(before):
+        return is_wordlike(value.rstrip(",)").partition("::")[0])
     if sign.strip('" \t') != "=":
         return False
     spaced, condition = " " in sign, _CONDITION.search(before)

@@ -36,11 +36,11 @@ def _would_append_again(run: Run, node: Node, outcome: Outcome | None) -> bool:
         refreshed = outcome is not None and "full_refresh" in run.invocation.options
     if refreshed:
         return False
-    if outcome is None:
+    if outcome is None or outcome.passed_unrecorded:
         return True
-    if outcome.status in FAILED:
+    if outcome.status in FAILED or outcome.status == "skipped":  # --fail-fast can cancel a node half way
         return _failed_after_loading(node, outcome, run.invocation.adapter)
-    return outcome.status != "skipped"
+    return True
 
 
 def _failed_after_loading(node: Node, outcome: Outcome, adapter: str | None) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import PurePosixPath
 
 from dbt_why.artifacts.batches import event_time
 from dbt_why.artifacts.manifest import Manifest, reach
@@ -85,12 +86,17 @@ class Planner:
         command = f"dbt deps && {command}" if "packages" in causes and self._verb != "deps" else command
         return Rerun(command, self._notes, self._restart)
 
+    def _selector(self, unique_id: str) -> str:
+        """A node that is named like a folder or package is selected by its file."""
+        name, manifest = selector(unique_id), self._manifest
+        node = manifest.get(unique_id) if manifest and name in manifest.folder_names else None
+        return f"file:{PurePosixPath(node.file).name}" if node and node.file else name
+
     def _whole(self) -> str | None:
         """The original command again, without the models that it would load twice."""
         assert self._verb
-        done = [unique_id for unique_id, status in self._statuses.items() if status in PASSED]
-        appenders = self._appenders(done)
-        exclude = [*self._options.get("exclude", []), *map(selector, appenders)]
+        appenders = self._appenders(list(self._statuses))
+        exclude = [*self._options.get("exclude", []), *map(self._selector, appenders)]
         extra = ["--selector", str(self._options["selector"])] if "selector" in self._options else []
         if extra and appenders:
             self._notes.append(
@@ -127,18 +133,18 @@ class Planner:
         ):
             return self._whole()
         appenders = self._appenders(everything) if verb in ("build", "run") else []
-        exclude = [*exclude, *map(selector, appenders)]
+        exclude = [*exclude, *map(self._selector, appenders)]
         self._advise(starts, manifest)
         command = spell(self._invocation, verb, select, exclude, self._batch_range(everything))
         tests = [i for i in left if kind_of(i) == "test" and (p := set(manifest.parents(i))) and p <= set(appenders)]
-        return self._after_its_tests(command, list(map(selector, tests)))
+        return self._after_its_tests(command, list(map(self._selector, tests)))
 
     def _would_refresh_more(self, roots: list[str], everything: list[str], verb: str, manifest: Manifest) -> bool:
         """Whether one command could fully refresh a node that the original command did not."""
         if "full_refresh" not in self._options:
             return False
         narrowed = any(name in self._options for name in ("select", "selector")) or manifest.has_default_selector
-        if narrowed or verb != self._verb:
+        if narrowed or verb != self._verb or self._invocation.command == "retry":
             built = everything
         else:  # what else is missing from the run was excluded, and stays so unless the fix needs it
             built = everything if self._added(roots, everything, manifest) and "exclude" in self._options else []
@@ -154,7 +160,7 @@ class Planner:
         for stage in steps:
             # Every test is named where there are several stages, so that none runs before all its parents have.
             nodes = [i for i in stage.nodes if len(steps) > 1 or "test" not in kind_of(i) or i in roots]
-            select = list(map(selector, nodes))
+            select = list(map(self._selector, nodes))
             has_tests = verb == "build" and any("test" in kind_of(i) for i in everything)
             extra = ["--indirect-selection", "cautious"] if has_tests and stage is not steps[-1] else []
             if stage.refreshes:
@@ -208,18 +214,18 @@ class Planner:
         self, roots: list[str], everything: list[str], verb: str, manifest: Manifest
     ) -> tuple[list[str], list[str]]:
         """What to select and to exclude: `root+`, kept within what the original command selected."""
-        plus = [selector(root) + "+" * bool(manifest.children(root)) for root in roots]
+        plus = [self._selector(root) + "+" * bool(manifest.children(root)) for root in roots]
         kinds = _KINDS_OF.get(self._verb or "", set(_RUNNABLE))
         outside = [i for i in everything if i not in self._statuses and kind_of(i) in kinds]
         terms, excluded = self._options.get("select", []), self._options.get("exclude", [])
         if not outside or (self._verb == "test" and verb == "build"):
             return plus, excluded
         wanted, rooted = [unique_id for unique_id in everything if unique_id in self._statuses], set(roots)
-        between = list(map(selector, self._added(roots, everything, manifest)))
+        between = list(map(self._selector, self._added(roots, everything, manifest)))
         lifted = bool(excluded and between)  # the original --exclude may cover the very node that needs the rebuild
         if not (terms or "selector" in self._options or lifted):
             return plus, excluded
-        by_name = [selector(i) for i in wanted if verb != "build" or "test" not in kind_of(i) or i in rooted]
+        by_name = [self._selector(i) for i in wanted if verb != "build" or "test" not in kind_of(i) or i in rooted]
         # A retry's terms are those of the command before it, which selected more.
         stable = self._invocation.command != "retry" and not any(
             word in term for term in terms for word in _CHANGED_BY_THE_FIX
@@ -300,7 +306,7 @@ class Planner:
         if self._verb and (narrowed or tests or len(self._trails) > _MAX_SELECTORS):
             return self._after_its_tests(self._whole(), tests)
         select = [
-            ("1+" if trail.name in tests else "") + f"{selector(trail.scene.id or trail.name)}+"
+            ("1+" if trail.name in tests else "") + f"{self._selector(trail.scene.id or trail.name)}+"
             for trail in self._trails
         ]
         if len(select) > _MAX_SELECTORS:
@@ -309,7 +315,7 @@ class Planner:
         exclude = self._options.get("exclude", [])
         if tests or not select:  # the command reaches models that passed
             done = [unique_id for unique_id, status in self._statuses.items() if status in PASSED]
-            exclude = [*exclude, *map(selector, self._appenders(done))]
+            exclude = [*exclude, *map(self._selector, self._appenders(done))]
         command = spell(self._invocation, self._verb or "build", select, exclude, self._batch_range([]))
         return self._after_its_tests(command, tests)
 
