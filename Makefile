@@ -27,7 +27,7 @@ lint: install
 
 schema: install
 	for model in Report Audit Answer Digest; do \
-	  $(BIN)/python -c "import json; from dbt_why.report import *; from dbt_why.digesting.model import Digest; \
+	  $(BIN)/python -c "import json; from dbt_why.report import *; from dbt_why.apps.digest.model import Digest; \
 	    print(json.dumps($$model.model_json_schema(mode='serialization'), indent=2))" \
 	    > docs/$$(echo $$model | tr A-Z a-z).schema.json; \
 	done

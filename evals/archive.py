@@ -5,7 +5,7 @@ import os
 import tarfile
 from pathlib import Path
 
-from dbt_why.sources import archive as sources
+from dbt_why.runs.sources import archive as sources
 
 CASES = Path(__file__).parent / "cases"
 

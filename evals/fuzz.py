@@ -19,16 +19,16 @@ from unittest.mock import patch
 atheris = importlib.import_module("atheris")
 
 with atheris.instrument_imports(include=["dbt_why"]):
-    from dbt_why.artifacts import logged
-    from dbt_why.artifacts.read import read_run
+    from dbt_why.base.settings import Settings
     from dbt_why.errors import UnusableInput
-    from dbt_why.explain import explain
+    from dbt_why.explain.pipeline import explain
     from dbt_why.history.open import scratch_history
     from dbt_why.history.store import History
     from dbt_why.playbook.library import Library
-    from dbt_why.settings import Settings
-    from dbt_why.sources.files import Console, RunFiles
-    from dbt_why.sources.folder import from_folder
+    from dbt_why.runs.log import logged
+    from dbt_why.runs.read import read_run
+    from dbt_why.runs.sources.files import Console, RunFiles
+    from dbt_why.runs.sources.folder import from_folder
     from dbt_why.views import markdown, terminal
     from evals.archive import CASES, unpack
 
@@ -142,7 +142,7 @@ def _slots(value: Any) -> Iterator[tuple[Any, Any]]:
 
 def _show(files: RunFiles, library: Library, history: History | None = None) -> None:
     with suppress(UnusableInput):
-        report, _ = explain(files, library, history=history, record=True)
+        report = explain(files, library, history=history, record=True)
         report.model_dump_json()
         markdown.render(report)
         list(terminal.render(report, 120, True))

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from dbt_why.explain import explain as explain_run
+from dbt_why.base.settings import Settings
+from dbt_why.explain.pipeline import explain as explain_run
 from dbt_why.playbook.embedder import NoEmbeddings
 from dbt_why.playbook.library import Library
-from dbt_why.settings import Settings
-from dbt_why.sources.files import Console, RunFiles
-from dbt_why.sources.open import open_source
+from dbt_why.runs.sources.files import Console, RunFiles
+from dbt_why.runs.sources.open import open_source
 from evals.archive import CASES, unpack
 
 
@@ -72,14 +72,14 @@ def case(recordings, tmp_path):
 def explain(library):
     def run(source, **options):
         with open_source(str(source)) as files:
-            return explain_run(files, library, **options)[0]
+            return explain_run(files, library, **options)
 
     return run
 
 
 @pytest.fixture
 def paste(library):
-    return lambda text: explain_run(RunFiles(console=Console("paste", text)), library)[0]
+    return lambda text: explain_run(RunFiles(console=Console("paste", text)), library)
 
 
 @pytest.fixture

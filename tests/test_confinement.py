@@ -8,12 +8,12 @@ import zipfile
 
 import pytest
 
-from dbt_why.evaluate import save_run
-from dbt_why.scoring.quotes import misplaced
-from dbt_why.sources.archive import unpack
-from dbt_why.sources.open import open_source
+from dbt_why.apps.eval.quotes import misplaced
+from dbt_why.apps.eval.replay import save_run
+from dbt_why.runs.sources.archive import unpack
+from dbt_why.runs.sources.open import open_source
 from tests.made_up import invocation, model, outline, project, results
-from tests.sources.archives import DIVISION, LOG, RUN, entry, header, zipped
+from tests.runs.sources.archives import DIVISION, LOG, RUN, entry, header, zipped
 
 MARKER = "kept_outside"
 MODEL = "models/marts/fct_orders.sql"

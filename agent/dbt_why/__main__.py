@@ -18,7 +18,7 @@ def main() -> None:
         # A KeyboardInterrupt would wait for the thread of a tool, and so for its probe's query.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     atexit.register(gc.freeze)
-    from dbt_why.cli import app
+    from dbt_why.apps.cli import app
 
     app.main()
 

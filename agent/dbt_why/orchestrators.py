@@ -12,17 +12,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from dbt_why.artifacts.earlier import earlier_runs
+from dbt_why.base.redact import redact
+from dbt_why.base.settings import load_settings
 from dbt_why.errors import UnusableInput
-from dbt_why.explain import explain
+from dbt_why.explain.pipeline import explain
 from dbt_why.history.open import open_history
 from dbt_why.playbook.library import Library
-from dbt_why.redact import redact
 from dbt_why.report import Job, Report
-from dbt_why.settings import load_settings
-from dbt_why.sources.files import Console, RunFiles
-from dbt_why.sources.folder import from_folder
-from dbt_why.sources.open import open_source
+from dbt_why.runs.log.earlier import earlier_runs
+from dbt_why.runs.sources.files import Console, RunFiles
+from dbt_why.runs.sources.folder import from_folder
+from dbt_why.runs.sources.open import open_source
 from dbt_why.views import terminal
 
 __all__ = ["airflow_callback", "cosmos_callback", "explain_run", "explained"]
@@ -143,7 +143,7 @@ def _explain(files: RunFiles, state: Location | None, record: bool, invocation_i
     library, baseline = Library(settings), Path(state) if state else None
     notes: list[str] = []
     with open_history(settings, create=record, notes=notes) as history:
-        report = explain(files, library, baseline, invocation_id, history=history, record=record)[0]
+        report = explain(files, library, baseline, invocation_id, history=history, record=record)
     report.notes += notes
     return report
 

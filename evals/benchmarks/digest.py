@@ -9,8 +9,8 @@ import uuid
 from itertools import cycle, islice
 from pathlib import Path
 
-from dbt_why.artifacts.read import read_run
-from dbt_why.sources.folder import from_folder
+from dbt_why.runs.read import read_run
+from dbt_why.runs.sources.folder import from_folder
 from evals.archive import CASES, unpack
 from evals.benchmarks.measure import Cost, python
 

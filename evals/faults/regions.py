@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 Manifest = dict[str, Any]
-Place = Literal["model", "ephemeral", "macro", "hook"]
+FileLine = Literal["model", "ephemeral", "macro", "hook"]
 
 
 @dataclass(frozen=True)
 class Region:
     """`text[start:end]` of `file`. `owner` is the model or macro that it defines; a hook has none."""
 
-    place: Place
+    place: FileLine
     file: str
     text: str
     start: int
@@ -31,7 +31,7 @@ def find_regions(project: Path, manifest: Manifest) -> list[Region]:
     models = {key: node for key, node in nodes.items() if node["resource_type"] == "model"}
     run_hooks = {key: node for key, node in nodes.items() if node["resource_type"] == "operation"}
 
-    def region(place: Place, file: str, code: str, owner: str | None, users: list[str]) -> Iterator[Region]:
+    def region(place: FileLine, file: str, code: str, owner: str | None, users: list[str]) -> Iterator[Region]:
         text = (project / file).read_text()
         if users and text.count(code) == 1:
             yield Region(place, file, text, text.index(code), text.index(code) + len(code), owner, tuple(users))
@@ -41,7 +41,7 @@ def find_regions(project: Path, manifest: Manifest) -> list[Region]:
     for key, model in models.items():
         file = model["original_file_path"]
         if model["language"] == "sql":
-            place: Place = "ephemeral" if is_ephemeral(model) else "model"
+            place: FileLine = "ephemeral" if is_ephemeral(model) else "model"
             regions += region(place, file, model["raw_code"], key, [key])
         for hook in model["config"]["pre-hook"] + model["config"]["post-hook"]:
             home = file if hook["sql"] in model["raw_code"] else "dbt_project.yml"

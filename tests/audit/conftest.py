@@ -1,7 +1,7 @@
 import pytest
 
-from dbt_why.auditing import AuditOptions, audit
-from dbt_why.sources.open import open_source
+from dbt_why.audit.auditing import AuditOptions, audit
+from dbt_why.runs.sources.open import open_source
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 import pytest
 
 from dbt_why.audit.registry import CHECKS
-from dbt_why.probes.guard import read_only
-from dbt_why.settings import Probing, Settings
+from dbt_why.base.settings import Probing, Settings
+from dbt_why.project.warehouse.guard import read_only
 from tests.audit.built import data_test, node, write_project
 
 PARENTS = [

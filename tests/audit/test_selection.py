@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import pytest
 
-from dbt_why.artifacts.manifest import Manifest
 from dbt_why.audit.selection import selected
 from dbt_why.errors import UnusableInput
+from dbt_why.runs.artifacts.manifest import Manifest
 from tests.audit.built import node, write_project
 
 

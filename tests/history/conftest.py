@@ -3,8 +3,8 @@ from itertools import count
 import psycopg
 import pytest
 
+from dbt_why.base.settings import Settings
 from dbt_why.history.open import open_history
-from dbt_why.settings import Settings
 from evals.postgres import ADMIN, Postgres, binaries
 from tests.history.nights import write_night
 

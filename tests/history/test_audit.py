@@ -1,8 +1,8 @@
 import pytest
 
-from dbt_why.artifacts.read import read_run
-from dbt_why.auditing import AuditOptions, audit
-from dbt_why.sources.open import open_source
+from dbt_why.audit.auditing import AuditOptions, audit
+from dbt_why.runs.read import read_run
+from dbt_why.runs.sources.open import open_source
 from tests.history.nights import day, write_night
 
 TIMED_OUT = "Database Error in model orders (models/orders.sql)\n  canceling statement due to statement timeout"

@@ -7,11 +7,11 @@ from itertools import count
 
 import pytest
 
-from dbt_why.explain import explain
+from dbt_why.explain.pipeline import explain
 from dbt_why.history.open import scratch_history
 from dbt_why.history.scope import Scope
 from dbt_why.report import Job
-from dbt_why.sources.open import open_source
+from dbt_why.runs.sources.open import open_source
 from tests.history.nights import MISSING, START
 from tests.made_up import invocation, model, project, results
 
@@ -54,7 +54,7 @@ class Nightly:
         (self.folder / ("target/run_results.json" if log else "logs/dbt.log")).unlink(missing_ok=True)
         with open_source(str(self.folder if log else self.folder / "target/run_results.json")) as files:
             files.job, files.branch = Job(name="nightly", service=service, finished_at=at), branch
-            return explain(files, self.library, history=self.history, record=True)[0]
+            return explain(files, self.library, history=self.history, record=True)
 
     def check_out(self, head, at=START):
         (path := self.folder / ".git/HEAD").parent.mkdir(parents=True, exist_ok=True)

@@ -9,23 +9,24 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import Engine, event, func, select
 
-from dbt_why.artifacts.read import read_run
+from dbt_why.base.settings import Settings
 from dbt_why.history import tables
 from dbt_why.history.database import Database
 from dbt_why.history.open import default_file, open_history, scratch_history
 from dbt_why.report import ROWS, Evidence
-from dbt_why.settings import Settings
-from dbt_why.sources.open import open_source
+from dbt_why.runs.read import read_run
+from dbt_why.runs.sources.open import open_source
 from tests.history.nights import LOCKED, MISSING, RENAMED, STAGING, day, write_night
 
 RECORDER = """
 import os, signal, sys
-from dbt_why.explain import explain
-from dbt_why.history import recording, store
+from dbt_why.explain.pipeline import explain
+from dbt_why.history import recording
+from dbt_why.history import store
 from dbt_why.history.open import open_history
 from dbt_why.playbook.library import Library
-from dbt_why.settings import Settings, load_settings
-from dbt_why.sources.open import open_source
+from dbt_why.base.settings import Settings, load_settings
+from dbt_why.runs.sources.open import open_source
 
 print(flush=True)
 sys.stdin.read()
@@ -36,7 +37,7 @@ with open_history(Settings(history=sys.argv[1]), True, notes) as history:
             recording._write_code = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
             continue
         with open_source(source) as files:
-            report, _ = explain(files, Library(load_settings()), history=history, record=True)
+            report = explain(files, Library(load_settings()), history=history, record=True)
         notes += [note for note in report.notes if "history" in note]
 sys.exit(str(notes) if notes else 0)
 """

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from dbt_why.explain import explain as explain_run
+from dbt_why.explain.pipeline import explain as explain_run
 from dbt_why.history.identity import job_name
 from dbt_why.report import Job
-from dbt_why.sources.files import Console, RunFiles
+from dbt_why.runs.sources.files import Console, RunFiles
 from dbt_why.views.trend import trend
 from tests.history.nights import JOB, LOCKED, MISSING, RENAMED, TEST, day
 
@@ -54,7 +54,7 @@ def test_runs_count_by_when_they_finished(night, history):
 def test_a_whole_run_failure_is_fixed_by_a_run_that_got_nodes_to_pass(night, history, library):
     text = "Encountered an error:\nRuntime Error\n  Could not find profile named 'shop'"
     files = RunFiles(console=Console("output", text), job=Job(name=JOB, finished_at=day(1)))
-    fingerprint = explain_run(files, library, history=history, record=True)[0].diagnoses[0].fingerprint
+    fingerprint = explain_run(files, library, history=history, record=True).diagnoses[0].fingerprint
     night(2, only="orders", error=MISSING)
     assert history.trend(JOB, fingerprint).state == "new"
     night(3, error=MISSING)

@@ -3,8 +3,8 @@ from functools import cache
 
 import pytest
 
+from dbt_why.base.settings import Settings
 from dbt_why.playbook.library import Library
-from dbt_why.settings import Settings
 from tests.properties.recorded import Recording
 
 

@@ -8,11 +8,11 @@ from unittest.mock import patch
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 
-from dbt_why.artifacts import logged
 from dbt_why.errors import UnusableInput
-from dbt_why.explain import explain
-from dbt_why.sources.files import Console, RunFiles
-from dbt_why.sources.folder import from_folder
+from dbt_why.explain.pipeline import explain
+from dbt_why.runs.log import logged
+from dbt_why.runs.sources.files import Console, RunFiles
+from dbt_why.runs.sources.folder import from_folder
 
 RECORD = re.compile(rb'(?m)^(?=(?:\x1b\[0m)?\d\d:\d\d:\d\d\.\d+ \[|\{"data")')
 _OPENING = re.compile(rb'(?m)^(?:={30} |\{"data": \{"log_version")')
@@ -44,7 +44,7 @@ class Recording:
         self.project = shutil.copytree(original / "project", copy, ignore=shutil.ignore_patterns("compiled"))
         self.console = (original / "console.txt").read_bytes()
         files = from_folder(self.project)
-        self.whole = explain(files, library)[0]
+        self.whole = explain(files, library)
         results = "sources.json" if self.whole.run.command == "source freshness" else "run_results.json"
         self._paths = {"log": files.log, "results": files.target / results, "manifest": files.target / "manifest.json"}
         self.data = {kind: path.read_bytes() if path.is_file() else None for kind, path in self._paths.items()}
@@ -67,7 +67,7 @@ class Recording:
 
     def _explain(self, files):
         try:
-            return explain(files, self._library)[0]
+            return explain(files, self._library)
         except UnusableInput:
             return None
 

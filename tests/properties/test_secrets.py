@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from dbt_why import redact
-from dbt_why.artifacts import logged
-from dbt_why.cli.app import app
-from dbt_why.redact import known
+from dbt_why.apps.cli.app import app
+from dbt_why.base import redact
+from dbt_why.base.redact import known
+from dbt_why.runs.log import logged
 from tests.properties.recorded import seeded
 
 FORMS = [

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from dbt_why.explain import explain
+from dbt_why.apps.bot.slack import records
+from dbt_why.base.settings import Settings
+from dbt_why.explain.pipeline import explain
 from dbt_why.history.open import open_history
 from dbt_why.playbook.load import load_playbook
 from dbt_why.playbook.match import best_match
 from dbt_why.report import Job
-from dbt_why.settings import Settings
-from dbt_why.slack import records
-from dbt_why.sources.open import open_source
+from dbt_why.runs.sources.open import open_source
 from tests.made_up import project, results
 
 HERE = Path(__file__).parent

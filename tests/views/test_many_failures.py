@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from dbt_why.llm.refine import prompts_for
-from dbt_why.questions.about_the_run import Asked, answer_about_run
-from dbt_why.settings import Settings
+from dbt_why.ask.answers.about_the_run import Asked, answer_about_run
+from dbt_why.ask.llm.refine import prompts_for
+from dbt_why.base.settings import Settings
 from dbt_why.views import github, markdown, slack, terminal
 
 

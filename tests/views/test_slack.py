@@ -1,6 +1,6 @@
 import json
 
-from dbt_why.server.events import unwrapped
+from dbt_why.apps.bot.events import unwrapped
 from dbt_why.views import slack as view
 
 HOSTILE = "division by zero <!channel> <@U1> *bold* ``` <http://example.com|click> & ```"

@@ -1,18 +1,18 @@
 """From leads to the findings that are reported."""
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.registry import ALL_CHECKS
 from dbt_why.playbook.entry import fill
 from dbt_why.playbook.load import Playbook
-from dbt_why.probes.guard import Refused, read_only
+from dbt_why.project.warehouse.guard import Refused, read_only
 from dbt_why.report import Finding, Proof
+from dbt_why.runs.artifacts.node import Node
 
 _RANK = {cause: rank for rank, cause in enumerate(ALL_CHECKS)}
 
 
-def leads_of(project: Project, nodes: list[Node], unchecked: list[str], probing: bool = False) -> list[Lead]:
+def leads_of(project: AuditedProject, nodes: list[Node], unchecked: list[str], probing: bool = False) -> list[Lead]:
     """`unchecked` gets the nodes whose SQL a check could not follow."""
     found: list[Lead] = []
     alike: dict[tuple[str, str], list[Lead]] = {}
@@ -53,14 +53,14 @@ def _ignored(node: Node) -> dict[str, str]:
     return found
 
 
-def findings_of(leads: list[Lead], project: Project, playbook: Playbook) -> list[Finding]:
+def findings_of(leads: list[Lead], project: AuditedProject, playbook: Playbook) -> list[Finding]:
     """Proven ones first, then by harm."""
     standing = [lead for lead in leads if lead.standing in ("certain", "likely")]
     standing.sort(key=lambda lead: (not lead.count, _RANK[lead.cause], lead.standing, lead.node.unique_id))
     return [_finding(lead, project, playbook) for lead in standing]
 
 
-def _finding(lead: Lead, project: Project, playbook: Playbook) -> Finding:
+def _finding(lead: Lead, project: AuditedProject, playbook: Playbook) -> Finding:
     spot = lead.spot
     placed = spot is not None and spot.source.first_line > 0
     return Finding(
@@ -79,7 +79,7 @@ def _finding(lead: Lead, project: Project, playbook: Playbook) -> Finding:
     )
 
 
-def _runnable(sql: str | None, project: Project) -> str | None:
+def _runnable(sql: str | None, project: AuditedProject) -> str | None:
     """People paste proofs into a console, so they pass the same guard as probes."""
     try:
         return read_only(sql, project.codebase.adapter) if sql else None

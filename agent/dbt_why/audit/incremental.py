@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
-from dbt_why.audit.project import Project
-from dbt_why.code import jinja
-from dbt_why.code.source import Spot
-from dbt_why.sql.project import Model
+from dbt_why.audit.project import AuditedProject
+from dbt_why.project.code import jinja
+from dbt_why.project.code.source import Spot
+from dbt_why.project.sql.models import Model
+from dbt_why.runs.artifacts.node import Node
 
 _NOW = (exp.CurrentDate, exp.CurrentTimestamp, exp.CurrentDatetime)
 _EARLIER = (exp.Sub, exp.DateSub, exp.DateAdd, exp.TimestampSub, exp.DatetimeSub, exp.TsOrDsAdd, exp.Add, exp.Anonymous)
@@ -32,12 +32,12 @@ class Watermark:
         return self.looks_back or not self.strict
 
 
-def guards(project: Project, node: Node) -> list[Spot]:
+def guards(project: AuditedProject, node: Node) -> list[Spot]:
     """Each call of is_incremental(), in the node or in the project's macros that it uses."""
     return [call.spot for source in project.texts(node.unique_id) for call in jinja.calls(source, "is_incremental")]
 
 
-def incremental_query(project: Project, node: Node) -> Model | None:
+def incremental_query(project: AuditedProject, node: Node) -> Model | None:
     """The query of an incremental run. A first run or a full refresh compiles without the filter."""
     model = project.model(node)
     if model and not own_tables(model) and guards(project, node):

@@ -6,12 +6,12 @@ from functools import cached_property
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import naming
-from dbt_why.audit.project import Project
-from dbt_why.sql.columns import Input, inputs
-from dbt_why.sql.grain import Key, conjuncts
-from dbt_why.sql.project import Model
+from dbt_why.audit.project import AuditedProject
+from dbt_why.project.sql.columns import Input, inputs
+from dbt_why.project.sql.grain import Key, conjuncts
+from dbt_why.project.sql.models import Model
+from dbt_why.runs.artifacts.node import Node
 
 _MAX_HOPS = 20
 
@@ -20,7 +20,7 @@ _MAX_HOPS = 20
 class Joined:
     """A select with joins."""
 
-    project: Project
+    project: AuditedProject
     model: Model
     scope: Scope
 
@@ -104,7 +104,7 @@ class Joined:
         return body
 
 
-def joined_selects(project: Project, model: Model) -> list[Joined]:
+def joined_selects(project: AuditedProject, model: Model) -> list[Joined]:
     scopes = filter(has_plain_joins, model.scope.traverse() if model.find_all(exp.Join) else ())
     return [Joined(project, model, s) for s in scopes if project.sql.owner(model, s.expression) is model.node]
 
@@ -117,7 +117,7 @@ def has_plain_joins(scope: Scope) -> bool:
     return plain and len(inputs(scope)) == len(joins or []) + 1 and "" not in inputs(scope)
 
 
-def nodes_behind(project: Project, model: Model, source: Input) -> list[Node]:
+def nodes_behind(project: AuditedProject, model: Model, source: Input) -> list[Node]:
     """The relations whose rows an input passes on one for one, nearest first."""
     found: list[Node] = []
     for _ in range(_MAX_HOPS):

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar, cast
 
-from dbt_why.artifacts.node import Node
-from dbt_why.code.source import Spot
-from dbt_why.probes.session import Probe, number
+from dbt_why.project.code.source import Spot
+from dbt_why.project.warehouse.session import Probe, number
+from dbt_why.runs.artifacts.node import Node
 
-Standing = Literal["certain", "likely", "possible", "cleared"]
+Certainty = Literal["certain", "likely", "possible", "cleared"]
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ class Lead:
     """
 
     node: Node
-    standing: Standing
+    standing: Certainty
     summary: str
     spot: _Deferred[Spot | None] = _Deferred(None)
     proof: _Deferred[str | None] = _Deferred(None)
@@ -71,7 +71,7 @@ class Lead:
         elif self.proof:
             self.settle(number((yield [self.proof])[0]))
 
-    def settle(self, count: int, standing: Standing = "certain") -> None:
+    def settle(self, count: int, standing: Certainty = "certain") -> None:
         self.count = count
         if count > 0:
             self.standing = standing

@@ -4,18 +4,18 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dbt_why.artifacts.decoding import Damaged
-from dbt_why.artifacts.manifest import Manifest
-from dbt_why.artifacts.past import past_runs
-from dbt_why.artifacts.results import read_results
-from dbt_why.artifacts.run import Invocation
-from dbt_why.artifacts.run_secrets import learn_project
-from dbt_why.artifacts.transcript import Transcript, read_transcript
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.series import Remembered
-from dbt_why.code.codebase import Codebase
 from dbt_why.errors import UnusableInput
-from dbt_why.sources.files import RunFiles
+from dbt_why.project.code.codebase import Codebase
+from dbt_why.runs.artifacts.decoding import Damaged
+from dbt_why.runs.artifacts.manifest import Manifest
+from dbt_why.runs.artifacts.results import read_results
+from dbt_why.runs.log.past import past_runs
+from dbt_why.runs.log.transcript import Transcript, read_transcript
+from dbt_why.runs.run import Invocation
+from dbt_why.runs.secrets.learn import learn_project
+from dbt_why.runs.sources.files import RunFiles
 
 if TYPE_CHECKING:
     from dbt_why.history.store import History
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def open_project(
     files: RunFiles, notes: list[str], compare: Path | None = None, history: "History | None" = None
-) -> Project:
+) -> AuditedProject:
     learn_project(files)
     runs = past_runs(files) or _results_as_a_run(files, notes)
     advice = "run `dbt compile` in the project first"
@@ -31,18 +31,20 @@ def open_project(
     other = from_artifacts(compare, "--compare", []) if compare else None
     name = manifest.metadata.project_name
     remembered = cache(partial(history.series, name)) if history and name else None
-    return Project(_codebase(files, manifest, runs), manifest, runs, other, remembered)
+    return AuditedProject(_codebase(files, manifest, runs), manifest, runs, other, remembered)
 
 
-def from_artifacts(path: Path, option: str, runs: list[Transcript], remembered: Remembered | None = None) -> Project:
+def from_artifacts(
+    path: Path, option: str, runs: list[Transcript], remembered: Remembered | None = None
+) -> AuditedProject:
     """The project as another run's manifest holds it."""
     manifest = _manifest(
         path / "manifest.json" if path.is_dir() else path, f"give {option} a folder of dbt's artifacts"
     )
-    return Project(_codebase(RunFiles(), manifest, runs), manifest, runs, remembered=remembered)
+    return AuditedProject(_codebase(RunFiles(), manifest, runs), manifest, runs, remembered=remembered)
 
 
-def last_invocation(project: Project) -> Invocation:
+def last_invocation(project: AuditedProject) -> Invocation:
     invocation = project.runs[0].invocation if project.runs else Invocation()
     invocation.adapter = project.codebase.adapter
     return invocation

@@ -7,11 +7,11 @@ from typing import Literal
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.artifacts.node import Node
-from dbt_why.audit.project import Project
-from dbt_why.sql.columns import inputs
-from dbt_why.sql.grain import conjuncts
-from dbt_why.sql.project import Model
+from dbt_why.audit.project import AuditedProject
+from dbt_why.project.sql.columns import inputs
+from dbt_why.project.sql.grain import conjuncts
+from dbt_why.project.sql.models import Model
+from dbt_why.runs.artifacts.node import Node
 
 Risk = Literal["none", "unknown", "built"]
 """`built`: the SQL itself makes a null out of untested parts, or out of an outer join; or the docs say so."""
@@ -22,12 +22,12 @@ _SAID_NULL = re.compile(r"(?<!not )(?<!never )\b(?:null|nullable|optional)\b", r
 _MAX_DEPTH = 12
 
 
-def risk(project: Project, node: Node, name: str) -> Risk:
+def risk(project: AuditedProject, node: Node, name: str) -> Risk:
     return _Search(project).of_node(node, name, 0)
 
 
 class _Search:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: AuditedProject) -> None:
         self.project = project
         # Formulas that each read a column several times would otherwise multiply the paths to it.
         self._output = cache(self._of_output)
@@ -96,7 +96,7 @@ class _Search:
         return self.of_node(parent, reference[1], depth + 1) if parent and parent is not model.node else "unknown"
 
 
-def _is_guarded(project: Project, node: Node, name: str) -> bool:
+def _is_guarded(project: AuditedProject, node: Node, name: str) -> bool:
     constraints = [
         *(node.column(name).get("constraints") or []),
         *(c for c in node.constraints or [] if name in str(c).lower()),

@@ -4,40 +4,38 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
-from dbt_why.artifacts.manifest import Manifest
-from dbt_why.artifacts.node import Node
-from dbt_why.artifacts.run import PASSED, Invocation, Outcome
-from dbt_why.artifacts.transcript import Transcript
 from dbt_why.audit.series import Remembered, merged
-from dbt_why.code import jinja, yaml_places
-from dbt_why.code.codebase import Codebase
-from dbt_why.code.configs import configured
-from dbt_why.code.source import Source, Spot
 from dbt_why.history.measures import Series
-from dbt_why.probes.writer import Writer
-from dbt_why.sql.columns import Lineage
-from dbt_why.sql.grain import Grain, Key
-from dbt_why.sql.memo import Memo
-from dbt_why.sql.project import E, Model, ProjectSql
+from dbt_why.project.code import jinja, yaml_places
+from dbt_why.project.code.codebase import Codebase
+from dbt_why.project.code.configs import configured
+from dbt_why.project.code.source import Source, Spot
+from dbt_why.project.project import Project
+from dbt_why.project.sql.grain import Key
+from dbt_why.project.sql.memo import Memo
+from dbt_why.project.sql.models import E, Model
+from dbt_why.project.warehouse.writer import Writer
+from dbt_why.runs.artifacts.manifest import Manifest
+from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.log.transcript import Transcript
+from dbt_why.runs.run import PASSED, Invocation, Outcome
 
 T = TypeVar("T")
 
 
-class Project:
+class AuditedProject(Project):
     def __init__(
         self,
         codebase: Codebase,
         manifest: Manifest,
         runs: list[Transcript],
-        other: "Project | None" = None,
+        other: "AuditedProject | None" = None,
         remembered: Remembered | None = None,
     ) -> None:
-        self.codebase, self.manifest = codebase, manifest
+        super().__init__(codebase, compiled_files=True)
+        self.manifest = manifest
         self.other = other
         """The same project as another target compiled it."""
-        self.sql = ProjectSql(codebase, compiled_files=True)
-        self.lineage = Lineage(self.sql)
-        self.grain = Grain(self.lineage)
         self.write = Writer(codebase.adapter)
         self.runs, self.remembered = runs, remembered
         self.texts = cache(self._texts)
@@ -52,13 +50,13 @@ class Project:
         """Leaves out inlined ephemeral parents, which are audited as themselves."""
         return (part for part in model.find_all(*kinds) if self.sql.owner(model, part) is model.node)
 
-    def once(self, question: "Callable[[Project, Node], T]", node: Node) -> T:
+    def once(self, question: "Callable[[AuditedProject, Node], T]", node: Node) -> T:
         """For what many of a node's children ask about it."""
         if (key := (question, node.unique_id)) not in self._answers:
             self._answers[key] = question(self, node)
         return cast("T", self._answers[key])
 
-    def at_or_above(self, node: Node, wanted: "Callable[[Project, Node], bool]") -> dict[str, Node]:
+    def at_or_above(self, node: Node, wanted: "Callable[[AuditedProject, Node], bool]") -> dict[str, Node]:
         """The wanted ones among a node and its ancestors, built from its parents' so that long chains stay cheap."""
 
         def collect() -> dict[str, Node]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit.checks import (
     creeping_run_time,
     dead_incremental_guard,
@@ -29,9 +28,10 @@ from dbt_why.audit.checks import (
     watermark_loss,
 )
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
+from dbt_why.runs.artifacts.node import Node
 
-Check = Callable[[Project, Node], Iterator[Lead]]
+Check = Callable[[AuditedProject, Node], Iterator[Lead]]
 
 CHECKS: dict[str, Check] = {
     "join-fanout": join_fanout.check,

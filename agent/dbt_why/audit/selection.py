@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable
 from fnmatch import fnmatch
 
-from dbt_why.artifacts.manifest import Manifest
-from dbt_why.artifacts.node import Node
 from dbt_why.errors import UnusableInput
+from dbt_why.runs.artifacts.manifest import Manifest
+from dbt_why.runs.artifacts.node import Node
 
 _TERM = re.compile(r"(?P<above>\d{0,9}\+)?(?:(?P<method>[a-z_.]+):)?(?P<value>[^+@]+)(?P<below>\+\d{0,9})?", re.ASCII)
 

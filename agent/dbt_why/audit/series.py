@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
 
-from dbt_why.artifacts.run import Invocation, Outcome
 from dbt_why.history.measures import Measure, Series, status_of
+from dbt_why.runs.run import Invocation, Outcome
 
 Remembered = Callable[[str], list[Series]]
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from dbt_why.artifacts.node import Node
-from dbt_why.audit.project import Project
-from dbt_why.sql.grain import Key, as_key
-from dbt_why.sql.project import Model
+from dbt_why.audit.project import AuditedProject
+from dbt_why.project.sql.grain import Key, as_key
+from dbt_why.project.sql.models import Model
+from dbt_why.runs.artifacts.node import Node
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    project: Project
+    project: AuditedProject
     node: Node
     model: Model
     key: Key
@@ -42,7 +42,7 @@ class Snapshot:
         return f"coalesce({self.meta('dbt_is_deleted', table)}, 'False') = 'True'"
 
 
-def snapshot_of(project: Project, node: Node) -> Snapshot | None:
+def snapshot_of(project: AuditedProject, node: Node) -> Snapshot | None:
     model, key = project.model(node) if node.resource_type == "snapshot" else None, as_key(node.setting("unique_key"))
     return Snapshot(project, node, model, key) if model and key else None
 

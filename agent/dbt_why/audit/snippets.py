@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from dbt_why.artifacts.node import Node
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
+from dbt_why.runs.artifacts.node import Node
 
 
 def column_tests(node: Node, column: str, *tests: str) -> str:
@@ -12,7 +12,7 @@ def column_tests(node: Node, column: str, *tests: str) -> str:
     return f"# in the YAML of {node.name}\ncolumns:\n  - name: {column}\n    data_tests:{listed}"
 
 
-def unique(project: Project, node: Node, key: Iterable[str], where: str = "") -> str:
+def unique(project: AuditedProject, node: Node, key: Iterable[str], where: str = "") -> str:
     names = sorted(key)
     if len(names) == 1 and names[0].isidentifier():
         filtered = f'unique:\n    config:\n      where: "{where}"' if where else "unique"
@@ -23,12 +23,12 @@ def unique(project: Project, node: Node, key: Iterable[str], where: str = "") ->
     )
 
 
-def failing_above_zero(project: Project, node: Node, name: str, proof: str | None) -> str:
+def failing_above_zero(project: AuditedProject, node: Node, name: str, proof: str | None) -> str:
     """The proof as a singular test."""
     return singular(project, node, name, f"select probed from ({proof}) as proof where probed > 0") if proof else ""
 
 
-def singular(project: Project, node: Node, name: str, sql: str) -> str:
+def singular(project: AuditedProject, node: Node, name: str, sql: str) -> str:
     """Relations become refs, so that the test runs in any target and after the nodes that it reads."""
     for other in sorted((node, *project.sql.parents(node.unique_id)), key=lambda n: -len(n.relation_name or "")):
         if other.relation_name:

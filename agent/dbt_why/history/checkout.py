@@ -3,7 +3,7 @@
 from datetime import datetime
 from pathlib import Path
 
-from dbt_why.sources.files import RunFiles
+from dbt_why.runs.sources.files import RunFiles
 
 _DEFAULT = ("main", "master")
 _DETACHED = "HEAD"

@@ -10,9 +10,9 @@ from sqlalchemy import URL, Connection, Engine, create_engine, func, make_url, s
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.pool import StaticPool
 
+from dbt_why.base.redact import MASK, redact
+from dbt_why.base.text import printable, shorten, user_path
 from dbt_why.history.errors import UnusableHistory
-from dbt_why.redact import MASK, redact
-from dbt_why.text import printable, shorten, user_path
 
 IN_MEMORY = Path(":memory:")
 _CONNECT_SECONDS = 5

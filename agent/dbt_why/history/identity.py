@@ -3,9 +3,9 @@
 import re
 from hashlib import sha256
 
-from dbt_why.artifacts.run import Run, name_of
-from dbt_why.redact import redact
+from dbt_why.base.redact import redact
 from dbt_why.report import Diagnosis, Report
+from dbt_why.runs.run import Run, name_of
 
 WHOLE_RUN = ""
 """Stands for the node, in a failure that has none."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from dbt_why.artifacts.manifest import Manifest
-from dbt_why.code.codebase import Codebase
 from dbt_why.history.snapshot import as_manifest
+from dbt_why.project.code.codebase import Codebase
+from dbt_why.runs.artifacts.manifest import Manifest
 
 if TYPE_CHECKING:
     from dbt_why.history.store import History

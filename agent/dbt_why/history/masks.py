@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dbt_why.redact import MASK, redact_for_others
+from dbt_why.base.redact import MASK, redact_for_others
 
 _MARKS = (MASK, "[e-mail]")
 

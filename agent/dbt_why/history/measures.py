@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from dbt_why.artifacts.options import WORKING_COMMANDS
-from dbt_why.artifacts.run import FAILED, PASSED, Outcome, Run
 from dbt_why.history.identity import WHOLE_RUN
 from dbt_why.report import Report
+from dbt_why.runs.artifacts.options import WORKING_COMMANDS
+from dbt_why.runs.run import FAILED, PASSED, Outcome, Run
 
 Status = Literal["passed", "warned", "failed", "timed-out"]
 

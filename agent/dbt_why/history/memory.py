@@ -7,9 +7,9 @@ from typing import TypeVar
 from pydantic import BaseModel
 from sqlalchemy import Connection, delete, insert, select
 
+from dbt_why.base.sharing import shareable
 from dbt_why.history.database import Database
 from dbt_why.history.tables import memory
-from dbt_why.sharing import shareable
 
 Record = TypeVar("Record", bound=BaseModel)
 

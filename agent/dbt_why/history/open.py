@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 
+from dbt_why.base.settings import Settings
 from dbt_why.history.errors import UnusableHistory
-from dbt_why.settings import Settings
 
 if TYPE_CHECKING:
     from dbt_why.history.store import History

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, select
 
-from dbt_why.artifacts.run import name_of
 from dbt_why.history.tables import code, results
+from dbt_why.runs.run import name_of
 
 _IN_ONE_QUERY = 500
 

@@ -5,8 +5,6 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from dbt_why.artifacts.run import name_of
-from dbt_why.artifacts.verdict import KILLED
 from dbt_why.history.identity import WHOLE_RUN, failed_nodes, job_name, local_job, rehearsals_of
 from dbt_why.history.measures import Measure
 from dbt_why.history.queries import batches
@@ -15,6 +13,8 @@ from dbt_why.history.scope import Scope
 from dbt_why.history.snapshot import Snapshot
 from dbt_why.history.tables import code, events, failures, jobs, memory, results, runs
 from dbt_why.report import Diagnosis, Report
+from dbt_why.runs.run import name_of
+from dbt_why.runs.verdict import KILLED
 
 
 def sighting_of(report: Report, diagnosis: Diagnosis, at: datetime) -> Sighting:

@@ -5,13 +5,13 @@ from math import inf
 
 from sqlalchemy import Connection, exists, select
 
-from dbt_why.artifacts.batches import Batch, without
-from dbt_why.artifacts.run import name_of
 from dbt_why.history.identity import WHOLE_RUN, rehearsals_of
 from dbt_why.history.queries import of_node
 from dbt_why.history.scope import Scope
 from dbt_why.history.tables import failures, memory, results, runs
 from dbt_why.report import Report
+from dbt_why.runs.artifacts.batches import Batch, without
+from dbt_why.runs.run import name_of
 
 _WITHOUT_RESULTS = ("parse", "ls")
 """Commands that can fail on a node, and name none when they pass."""

@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from dbt_why.artifacts.batches import EVERY_BATCH, Batch, joined
-from dbt_why.artifacts.decoding import parse_time
-from dbt_why.artifacts.options import WORKING_COMMANDS, from_command_line
-from dbt_why.artifacts.run import PASSED, Invocation, Run
+from dbt_why.base.redact import redact
 from dbt_why.history.checkout import branch_of
 from dbt_why.history.identity import short_hash
-from dbt_why.redact import redact
 from dbt_why.report import Report
+from dbt_why.runs.artifacts.batches import EVERY_BATCH, Batch, joined
+from dbt_why.runs.artifacts.decoding import parse_time
+from dbt_why.runs.artifacts.options import WORKING_COMMANDS, from_command_line
+from dbt_why.runs.run import PASSED, Invocation, Run
 
 
 class Scope(BaseModel):

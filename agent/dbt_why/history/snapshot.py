@@ -9,14 +9,14 @@ from typing import Any
 
 import msgspec
 
-from dbt_why.artifacts.manifest import Manifest, reach
-from dbt_why.artifacts.node import Node
-from dbt_why.artifacts.run import name_of
-from dbt_why.code.codebase import Codebase
+from dbt_why.base.redact import redact_for_others, redact_tree
+from dbt_why.base.text import listed, shorten
 from dbt_why.history.lazy import Lazy
 from dbt_why.history.masks import is_masked, unmasked
-from dbt_why.redact import redact_for_others, redact_tree
-from dbt_why.text import listed, shorten
+from dbt_why.project.code.codebase import Codebase
+from dbt_why.runs.artifacts.manifest import Manifest, reach
+from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.run import name_of
 
 Nodes = Mapping[str, dict[str, Any]]
 Redactor = Callable[[str, bytes], str]

@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import func, select, true, tuple_
 
-from dbt_why.artifacts.run import Run
+from dbt_why.base.sharing import shareable
 from dbt_why.history import recording
 from dbt_why.history.database import Database
 from dbt_why.history.errors import UnusableHistory
@@ -19,13 +19,12 @@ from dbt_why.history.lazy import Lazy
 from dbt_why.history.measures import Measure, Series, measures_of
 from dbt_why.history.memory import Memory
 from dbt_why.history.queries import of_node, piece
-from dbt_why.history.queue import Queue
 from dbt_why.history.scope import scope_of
 from dbt_why.history.snapshot import Nodes, redacted_field, take
 from dbt_why.history.tables import failures, jobs, results, runs
 from dbt_why.history.trends import Timeline
 from dbt_why.report import Report, Trend
-from dbt_why.sharing import shareable
+from dbt_why.runs.run import Run
 
 _PAGE = 20
 _SERIES = 200
@@ -37,10 +36,10 @@ class History:
     """A look-up that fails finds nothing, and says why in `notes`. A write that fails raises UnusableHistory."""
 
     def __init__(self, database: Database, notes: list[str]) -> None:
-        self._database, self.notes = database, notes
+        self.database, self.notes = database, notes
         self.unrecorded: Counter[str] = Counter()
         """How many runs could not be recorded, by the reason."""
-        self.queue, self.memory = Queue(database), Memory(database)
+        self.memory = Memory(database)
         self._redacted = lru_cache(_REDACTED_FIELDS)(redacted_field)
 
     def record(self, run: Run, report: Report, at: datetime) -> None:
@@ -55,42 +54,42 @@ class History:
 
     def try_writing(self) -> None:
         """Raises UnusableHistory where the history can be read but not written."""
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             recording.write_trial(connection)
 
     def _record(self, run: Run, report: Report, at: datetime) -> None:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             if not recording.is_news(connection, report):
                 return
-        with self._database.plain_errors():
+        with self.database.plain_errors():
             snapshot = take(run.manifest, self._redacted) if run.manifest and run.manifest_is_own else None
         safe, measures = shareable(report), measures_of(run, report, at)
         scope = scope_of(run, report, at)
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             if recording.is_news(connection, safe):
                 recording.write_run(connection, safe, at, measures, scope, snapshot)
 
     def prune(self, cutoff: datetime) -> None:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             if not recording.has_rows_before(connection, cutoff):
                 return
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             recording.delete_before(connection, cutoff)
 
     def trend(self, job: str, fingerprint: str, of_runs: Collection[str] | None = None) -> Trend | None:
         """As of now. It is fixed once the failure is repaired for each of `of_runs`, or else for every stored run."""
-        with self._noting(), self._database.reading() as connection:
+        with self._noting(), self.database.reading() as connection:
             return Timeline(connection, job, fingerprint).trend(of_runs)
         return None
 
     def breaks_anew(self, job: str, fingerprint: str, run: str) -> bool:
         """True where the failure is news, although an older one like it was never repaired."""
-        with self._noting(), self._database.reading() as connection:
+        with self._noting(), self.database.reading() as connection:
             return Timeline(connection, job, fingerprint).breaks_anew(run)
         return False
 
     def report(self, key: str) -> Report | None:
-        with self._noting(), self._database.reading() as connection:
+        with self._noting(), self.database.reading() as connection:
             stored = connection.scalar(select(runs.c.report).where(runs.c.key == key))
             return Report.model_validate_json(stored) if stored else None
         return None
@@ -98,7 +97,7 @@ class History:
     def latest_failures(self) -> list[tuple[str, datetime, str, list[str]]]:
         """Each one's job, time, run and nodes."""
         query = select(failures).order_by(failures.c.at.desc()).limit(_FAILURES)
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return [
                 (row.job, datetime.fromtimestamp(row.at, UTC), row.run, row.nodes) for row in connection.execute(query)
             ]
@@ -108,7 +107,7 @@ class History:
         if not report.diagnoses:
             return
         scope = scope_of(run, report, at)
-        with self._noting(), self._database.reading() as connection:
+        with self._noting(), self.database.reading() as connection:
             stored_in = connection.scalar(select(runs.c.job).where(runs.c.key == report.run.key))
             for diagnosis in report.diagnoses:
                 stored = Timeline(connection, stored_in, diagnosis.fingerprint).trend() if stored_in else None
@@ -123,7 +122,7 @@ class History:
         query = select(runs.c.at, runs.c.key, runs.c.report).order_by(runs.c.at, runs.c.key).limit(_PAGE)
         with self._noting():
             while True:
-                with self._database.reading() as connection:
+                with self.database.reading() as connection:
                     page = connection.execute(query.where(tuple_(runs.c.at, runs.c.key) > after)).all()
                 if not page:
                     return
@@ -140,7 +139,7 @@ class History:
         clean = select(results.c.at).where(passed, results.c.status == "passed").order_by(results.c.at.desc()).limit(1)
         since = func.coalesce(clean.correlate(None).scalar_subquery(), -inf)
         query = select(results.c.at, results.c.failing_rows).where(passed, results.c.at > since).order_by(results.c.at)
-        with self._noting(), self._database.reading() as connection:
+        with self._noting(), self.database.reading() as connection:
             return [(datetime.fromtimestamp(at, UTC), rows) for at, rows in connection.execute(query)]
         return []
 
@@ -148,7 +147,7 @@ class History:
         """The node's latest results in each job that ran it."""
         found = []
         columns = results.c["run", "at", "status", "failing_rows", "built_rows", "seconds"]
-        with self._noting(), self._database.reading() as connection:
+        with self._noting(), self.database.reading() as connection:
             for job in connection.execute(select(jobs).where(jobs.c.project == project).order_by(jobs.c.job)).all():
                 query = select(*columns).where(of_node(job.job, node)).order_by(results.c.at.desc()).limit(_SERIES)
                 rows = connection.execute(query)
@@ -164,7 +163,7 @@ class History:
         else:
             query = query.where(runs.c.job == job, runs.c.good == true())
         at = results.c.at if node else runs.c.at
-        with self._noting(), self._database.reading() as connection:
+        with self._noting(), self.database.reading() as connection:
             digest: str | None = connection.scalar(query.where(at < before.timestamp()).order_by(at.desc()))
             return digest
         return None
@@ -174,7 +173,7 @@ class History:
         return Lazy(index, lambda unique_id: self._piece(index[unique_id]))
 
     def _piece(self, digest: str) -> dict[str, Any]:
-        with self._noting(), self._database.reading() as connection:
+        with self._noting(), self.database.reading() as connection:
             return piece(connection, digest)
         return {}
 

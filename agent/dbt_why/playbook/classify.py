@@ -1,17 +1,17 @@
 """Choose the playbook entry for a failure: signatures first, then the nearest entry by meaning."""
 
-import re
 from dataclasses import dataclass, field, replace
 
-from dbt_why.extract.failure import Extracted
-from dbt_why.extract.message import parse_message
+from dbt_why.base import wordings
+from dbt_why.base.text import shorten
 from dbt_why.playbook.embedder import NoEmbeddings
 from dbt_why.playbook.entry import Entry, Signature, fill
 from dbt_why.playbook.load import Playbook
 from dbt_why.playbook.match import Match, best_match, flatten, matches
 from dbt_why.playbook.search import Searcher
 from dbt_why.report import Confidence, Retry
-from dbt_why.text import shorten
+from dbt_why.runs.failure.extract import FailedNode
+from dbt_why.runs.failure.message import parse_message
 
 GUESS_FROM = 0.45
 """Below this similarity, the nearest entry is more often wrong than right."""
@@ -20,16 +20,15 @@ UNKNOWN = Entry(
     id="unknown",
     title="No known cause fits",
     retry="maybe",
+    locate="statement",
     retry_reason="the cause is not known",
     summary=["{node} failed, and no known cause fits the message", "no known cause fits this message"],
     fix=["read the message and the statement in the evidence (--evidence), or ask an LLM with --model"],
 )
-_SAYS_NO_CAUSE = re.compile(r"^Done\. |^Command `|in referenced ephemeral model")
-_SEED_FAULTS = ("bad-cast", "value-overflow")
 _SEARCHES_PER_RUN = 25
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cause:
     entry: Entry
     confidence: Confidence
@@ -45,6 +44,10 @@ class Cause:
             same = self.signature.retry == self.entry.retry
             return self.signature.retry, self.signature.retry_reason or (self.entry.retry_reason if same else "")
         return self.entry.retry, (self.signature and self.signature.retry_reason) or self.entry.retry_reason
+
+    def recast(self, entry: Entry, confidence: Confidence) -> "Cause":
+        """Another entry, with what the message's signature captured."""
+        return replace(self, entry=entry, signature=None, confidence=confidence)
 
     def summary(self, node: str | None) -> str:
         if self.confidence == "guess" and self.entry is not UNKNOWN:
@@ -70,27 +73,24 @@ class Classifier:
         self._matches: dict[str, Match | None] = {}
         self._guesses: dict[str, Cause] = {}
 
-    def classify(self, failure: Extracted) -> Cause:
+    def classify(self, failure: FailedNode) -> Cause:
         cause = self._by_signature(failure)
         outcome = failure.outcome
         if cause and failure.may_not_have_run:
             return replace(cause, confidence="likely")
-        if outcome.kind == "seed" and cause and cause.entry.id in _SEED_FAULTS:
-            return self.recast(cause, "seed-load", cause.confidence)
+        if outcome.kind == "seed" and cause and cause.entry.locate in ("cast", "overflow"):
+            return cause.recast(self.playbook.entries["seed-load"], cause.confidence)
         if (
             (outcome.path or "").endswith(".py")
             and failure.message.text
             and not (cause and cause.confidence == "certain")
         ):
-            raised = "Traceback" in outcome.message or "Python model failed" in outcome.message
+            raised = wordings.find("cause.python_raised", outcome.message)
             if raised or not cause:
                 return Cause(self.playbook.entries["python-model-error"], "certain" if raised else "likely")
         return cause or self._by_meaning(flatten(failure.message.text))
 
-    def recast(self, cause: Cause, entry_id: str, confidence: Confidence) -> Cause:
-        return replace(cause, entry=self.playbook.entries[entry_id], signature=None, confidence=confidence)
-
-    def _by_signature(self, failure: Extracted) -> Cause | None:
+    def _by_signature(self, failure: FailedNode) -> Cause | None:
         outcome = failure.outcome
         own = _own_text(failure)
         match = self._match(own)
@@ -111,7 +111,7 @@ class Classifier:
 
     def _by_meaning(self, text: str) -> Cause:
         if text not in self._guesses:
-            wanted = text and not _SAYS_NO_CAUSE.search(text) and len(self._guesses) < _SEARCHES_PER_RUN
+            wanted = text and not wordings.find("cause.no_cause", text) and len(self._guesses) < _SEARCHES_PER_RUN
             self._guesses[text] = self._nearest(text) if wanted else Cause(UNKNOWN, "guess")
         return self._guesses[text]
 
@@ -127,7 +127,7 @@ class Classifier:
         return Cause(UNKNOWN, "guess", runners_up=entries)
 
 
-def _own_text(failure: Extracted) -> str:
+def _own_text(failure: FailedNode) -> str:
     """Tests and sources fail with no message of their own, so they are put in the words that dbt prints for them."""
     outcome, node = failure.outcome, failure.node
     if failure.returned_rows:

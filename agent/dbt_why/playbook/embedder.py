@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from dbt_why.privacy import silence_dependencies
+from dbt_why.base.privacy import silence_dependencies
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 _FILES = ("tokenizer.json", "onnx/model_quantized.onnx")

@@ -18,6 +18,53 @@ def _as_list(value: object) -> object:
 Retry = Annotated[Literal["yes", "no", "maybe"], BeforeValidator(_yaml_boolean_as_word)]
 Strings = Annotated[list[str], BeforeValidator(_as_list)]
 Group = Literal["project", "warehouse", "sql", "data", "test", "silent", "topic"]
+Locate = Literal[
+    "statement",
+    "token",
+    "column",
+    "ambiguous-column",
+    "ungrouped-column",
+    "table",
+    "function",
+    "division",
+    "cast",
+    "overflow",
+    "subquery",
+    "hook",
+    "ref",
+    "var",
+    "jinja-name",
+    "jinja-line",
+    "macro-call",
+    "yaml-line",
+    "config",
+    "unit-test",
+    "python",
+    "seed",
+]
+Trace = Literal[
+    "column",
+    "schema-change",
+    "syntax",
+    "type",
+    "contract",
+    "relation",
+    "cycle",
+    "ref",
+    "macro",
+    "access",
+    "var",
+    "dependency",
+    "config",
+    "stop",
+    "unit-test",
+    "duplicates",
+    "test",
+]
+Breaks = Literal["not-null", "membership"]
+Trait = Literal["command", "packages", "outage", "grant", "loader", "fixture", "unbuilt"]
+HANDLING = ("locate", "about", "trace", "breaks", "shared_by", "traits")
+"""The fields that say how a failure is handled. A team's entry keeps those of the built-in one that it replaces."""
 
 
 class Signature(BaseModel):
@@ -50,6 +97,17 @@ class Entry(BaseModel):
     retry_reason: str = ""
     summary: Strings = []
     fix: Strings = []
+    locate: Locate | None = None
+    """What to look for, to find the line."""
+    about: Strings = []
+    """The named groups that hold the name to look for."""
+    trace: Trace | None = None
+    """How to follow the failure upstream."""
+    breaks: Breaks | None = None
+    """The property of a column that broke."""
+    shared_by: Strings = []
+    """The named groups whose value makes failures one diagnosis."""
+    traits: Annotated[list[Trait], BeforeValidator(_as_list)] = []
     check: str = ""
     symptoms: list[str] = []
     signatures: list[Signature] = []

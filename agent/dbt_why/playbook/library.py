@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
+from dbt_why.base.settings import Settings
 from dbt_why.errors import UnusableInput
 from dbt_why.playbook.embedder import NoEmbeddings
 from dbt_why.playbook.entry import Entry
@@ -11,7 +12,6 @@ from dbt_why.playbook.lexical import Lexicon
 from dbt_why.playbook.load import load_playbook
 from dbt_why.playbook.match import best_match
 from dbt_why.playbook.search import Searcher
-from dbt_why.settings import Settings
 
 IN_FIELD_FROM = 0.35
 """A question whose nearest symptom is less similar than this is not about dbt."""

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from dbt_why import limits
+from dbt_why.base import limits
+from dbt_why.base.text import decode
 from dbt_why.errors import UnusableInput
 from dbt_why.playbook import patterns
-from dbt_why.playbook.entry import Entry
-from dbt_why.text import decode
+from dbt_why.playbook.entry import HANDLING, Entry
 
 
 class Playbook(BaseModel):
@@ -82,7 +82,8 @@ def _build(contents: dict[Path, bytes], digest: str) -> Playbook:
     for path, data in contents.items():
         try:
             entry = parse_entry(decode(data))
-            entry.signatures += entries[entry.id].signatures if entry.id in entries else []
+            if entry.id in entries:
+                entry = _in_place_of(entries[entry.id], entry)
             if path.parent != built_in_folder():  # the tests do this for the built-in entries
                 check_that_it_works(entry)
         except ValueError as error:
@@ -90,3 +91,8 @@ def _build(contents: dict[Path, bytes], digest: str) -> Playbook:
         entries[entry.id] = entry
     needles = {s.pattern: patterns.needles(s.pattern) for entry in entries.values() for s in entry.signatures}
     return Playbook(digest=digest, entries=entries, needles=needles)
+
+
+def _in_place_of(old: Entry, new: Entry) -> Entry:
+    kept = {name: getattr(old, name) for name in HANDLING if name not in new.model_fields_set}
+    return new.model_copy(update={**kept, "signatures": [*new.signatures, *old.signatures]})

@@ -6,11 +6,11 @@ import textwrap
 import yaml
 from pydantic import ValidationError
 
+from dbt_why.base.text import plain_spaces, shorten
+from dbt_why.base.validation import first_problem
 from dbt_why.playbook import patterns
 from dbt_why.playbook.entry import Entry, Signature, placeholders
 from dbt_why.playbook.match import flatten
-from dbt_why.text import plain_spaces, shorten
-from dbt_why.validation import first_problem
 
 _FRONT_MATTER = re.compile(r"\A(\s*---[ \t]*\n)(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
 

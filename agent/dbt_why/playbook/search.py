@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from dbt_why.base.progress import working
 from dbt_why.playbook.embedder import Embedder, NoEmbeddings
 from dbt_why.playbook.entry import Entry
 from dbt_why.playbook.load import Playbook
-from dbt_why.progress import working
 
 Shelf = Literal["messages", "symptoms"]
 _NEIGHBOURS = 300

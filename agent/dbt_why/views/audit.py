@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from dbt_why.artifacts.run import name_of
+from dbt_why.base.text import listed, plural
 from dbt_why.report import Audit, Finding
-from dbt_why.text import listed, plural
+from dbt_why.runs.run import name_of
 from dbt_why.views import markdown, terminal, wording
 
 

@@ -1,13 +1,12 @@
-"""A report, an answer or a digest as a Slack message."""
+"""A report or an answer as a Slack message."""
 
 from collections.abc import Iterator
 
-from dbt_why.digesting.model import Digest
+from dbt_why.base.sharing import shareable
+from dbt_why.base.text import plural, shorten
 from dbt_why.playbook.entry import Entry
 from dbt_why.report import Answer, Diagnosis, Report
-from dbt_why.sharing import shareable
-from dbt_why.text import plural, shorten
-from dbt_why.views import digest_wording, wording
+from dbt_why.views import wording
 from dbt_why.views.answer import VERBATIM
 from dbt_why.views.slack_blocks import Block, Message, actions, aside, button, code, heading, link, plain
 
@@ -21,7 +20,7 @@ def of_report(report: Report, card: str, lead: str = "") -> Message:
     report = shareable(report)
     blocks = [*([plain(lead)] if lead else []), aside(wording.headline(report, absolute=True))]
     for diagnosis in report.diagnoses[:_IN_FULL]:
-        blocks += _diagnosis(diagnosis, wording.advice(diagnosis))
+        blocks += of_diagnosis(diagnosis, wording.advice(diagnosis))
     if rest := report.diagnoses[_IN_FULL:]:
         lines = [shorten(f"• {d.cause}{wording.hedge(d)}: {d.summary}", 160) for d in rest[:_IN_BRIEF]]
         blocks.append(plain("\n".join([f"And {plural(len(rest), 'more cause')}:", *lines])))
@@ -66,28 +65,7 @@ def of_answer(answer: Answer) -> Message:
     return Message(shorten(answer.answer, 300), blocks + ([aside(" · ".join(answer.notes))] if answer.notes else []))
 
 
-def of_digest(digest: Digest) -> Message:
-    """What could not be read comes before the causes, so that a cut never removes it."""
-    words, standing = digest_wording, digest_wording.standing_groups(digest)
-    blocks = [heading(words.headline(digest)), aside(words.totals(digest))]
-    blocks += [plain(digest.opening)] if digest.opening else []
-    summaries = [f"{group.diagnosis.summary} ({words.reach(group)})" for group in standing]
-    blocks += _list("Could not be read", words.unreadable(digest))
-    blocks += _list("Needs a person now", summaries if len(standing) > 1 else [])
-    for group in standing[: _IN_FULL + 1]:
-        blocks += _diagnosis(group.diagnosis, words.details(group))
-    for title, lines in words.closing(digest):
-        blocks += _list(title, lines)
-    return Message(f"dbt digest: {words.headline(digest)}", blocks)
-
-
-def _list(title: str, lines: list[str]) -> list[Block]:
-    shown = [f"• {shorten(line, 180)}" for line in lines[:_IN_BRIEF]]
-    more = [f"and {len(lines) - _IN_BRIEF:,} more"] * (len(lines) > _IN_BRIEF)
-    return [plain("\n".join([f"{title}:", *shown, *more]))] if lines else []
-
-
-def _diagnosis(diagnosis: Diagnosis, rows: list[tuple[str, str]]) -> Iterator[Block]:
+def of_diagnosis(diagnosis: Diagnosis, rows: list[tuple[str, str]]) -> Iterator[Block]:
     failure = diagnosis.failures[0]
     yield heading(f"{diagnosis.cause}{wording.hedge(diagnosis)}")
     yield plain(diagnosis.summary, 500)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from dbt_why.redact import redact
+from dbt_why.base.redact import redact
 
 Block = dict[str, Any]
 MAX_BLOCKS = 50

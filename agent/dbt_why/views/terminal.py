@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 from rich.text import Text
 
+from dbt_why.base.text import shorten, unix_lines
 from dbt_why.report import ROWS, Diagnosis, Evidence, Failure, Report
-from dbt_why.text import shorten, unix_lines
 from dbt_why.views import wording
 
 _IN_FULL = 3

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
+from dbt_why.base.text import plural
 from dbt_why.report import Trend
-from dbt_why.text import plural
 
 
 def trend(diagnosis_trend: Trend | None) -> str:

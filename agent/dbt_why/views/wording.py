@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from dbt_why.artifacts.run import name_of
+from dbt_why.base.text import listed, plural
 from dbt_why.report import Changes, Diagnosis, Evidence, Failure, Finding, Impact, Job, Report
-from dbt_why.text import listed, plural
+from dbt_why.runs.run import name_of
 from dbt_why.views.trend import trend
 
 _UNITS = (("day", 86400, 2), ("hour", 3600, 2), ("minute", 60, 1), ("second", 1, 0))

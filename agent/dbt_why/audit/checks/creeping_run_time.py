@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from statistics import median
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.series import in_job
 from dbt_why.history.measures import Series
+from dbt_why.runs.artifacts.node import Node
 
 _RUNS = 6
 _NEAR = 0.7
@@ -23,7 +23,7 @@ _SETTING = re.compile(
 _SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600}
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     for series in project.series(node):
         times = [m.seconds for m in series.measures if m.passed and m.seconds][::-1]
         if len(times) < _RUNS:
@@ -51,7 +51,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
             return
 
 
-def _configured(project: Project, node: Node) -> float | None:
+def _configured(project: AuditedProject, node: Node) -> float | None:
     """With no unit, PostgreSQL and Redshift count milliseconds."""
     if not (match := _SETTING.search(str(node.config))):
         return None

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
-from dbt_why.code import jinja
+from dbt_why.audit.project import AuditedProject
+from dbt_why.project.code import jinja
+from dbt_why.runs.artifacts.node import Node
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if node.resource_type != "model" or node.materialized not in ("table", "view", "ephemeral"):
         return
     guards, own = incremental.guards(project, node), project.codebase.source(node.unique_id)
@@ -31,7 +31,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     )
 
 
-def _varies(node: Node, project: Project) -> bool:
+def _varies(node: Node, project: AuditedProject) -> bool:
     """A model may be incremental in production and a table elsewhere."""
     if "{" in str((node.unrendered_config or {}).get("materialized")):
         return True

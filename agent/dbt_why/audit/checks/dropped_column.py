@@ -6,21 +6,21 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
-from dbt_why.probes.session import Probe
-from dbt_why.probes.writer import column_names
-from dbt_why.sql.parse import parse
-from dbt_why.text import listed
+from dbt_why.audit.project import AuditedProject
+from dbt_why.base.text import listed
+from dbt_why.project.sql.parse import parse
+from dbt_why.project.warehouse.session import Probe
+from dbt_why.project.warehouse.writer import column_names
+from dbt_why.runs.artifacts.node import Node
 
 _PROMISES_ALL = re.compile(
     r"\b(?:all|every)\b(?: \w+){0,3} (?:fields?|columns?|attributes?)|\b(?:copy|mirror|replica) of", re.IGNORECASE
 )
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if (
         node.materialized != "incremental"
         or node.setting("on_schema_change") not in (None, "ignore")
@@ -53,7 +53,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
         yield lead
 
 
-def _describe(project: Project, lead: Lead, missing: list[str]) -> None:
+def _describe(project: AuditedProject, lead: Lead, missing: list[str]) -> None:
     node = lead.node
     lead.summary = f"{node.name} selects {listed(missing)}, but on_schema_change is ignore, so its table never got it"
     lead.test = snippets.singular(
@@ -67,7 +67,7 @@ def _describe(project: Project, lead: Lead, missing: list[str]) -> None:
         lead.spot = column.model.spot(column.expression) or lead.spot
 
 
-def _written_columns(project: Project, node: Node) -> set[str]:
+def _written_columns(project: AuditedProject, node: Node) -> set[str]:
     """dbt's insert or merge names the columns that the table has. It counts only if the same code ran."""
     for _, outcome in project.history(node)[:1]:
         code = " ".join(node.compiled.split())
@@ -86,13 +86,13 @@ def _written_columns(project: Project, node: Node) -> set[str]:
     return set()
 
 
-def _excludes(project: Project, node: Node) -> bool:
+def _excludes(project: AuditedProject, node: Node) -> bool:
     """After `* except`, a source's columns no longer say what the model selects."""
     model = project.model(node)
     return any(s.args.get("except_") or s.args.get("rename") for s in (model.find_all(exp.Star) if model else ()))
 
 
-def _compare(project: Project, named: list[str], passes_all: list[Node], lead: Lead) -> Probe:
+def _compare(project: AuditedProject, named: list[str], passes_all: list[Node], lead: Lead) -> Probe:
     own, *others = yield [project.write.columns_of(node) for node in (lead.node, *passes_all)]
     has = {name.lower() for name in column_names(own)}
     selected = [*named, *(name.lower() for values in others for name in column_names(values))]

@@ -6,16 +6,16 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import snippets
 from dbt_why.audit.joins import Joined, joined_selects
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.series import in_job
-from dbt_why.probes.session import Probe, number
-from dbt_why.sql.grain import conjuncts
-from dbt_why.sql.project import Model
-from dbt_why.text import listed, shorten
+from dbt_why.base.text import listed, shorten
+from dbt_why.project.sql.grain import conjuncts
+from dbt_why.project.sql.models import Model
+from dbt_why.project.warehouse.session import Probe, number
+from dbt_why.runs.artifacts.node import Node
 
 _MAY_BE_EMPTY = re.compile(
     r"(?:usually|normally|should|may|often|mostly|expected to|can) (?:be "
@@ -29,7 +29,7 @@ _UNMATCHED = 0.6
 _MAX_FILTERS = 8
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     model = project.model(node) if node.resource_type == "model" and node.materialized != "ephemeral" else None
     if not model or not node.parents or _MAY_BE_EMPTY.search(f"{node.name} {node.description}"):
         return
@@ -55,7 +55,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     yield from _lossy_joins(project, model)
 
 
-def _collapse(project: Project, node: Node) -> str | None:
+def _collapse(project: AuditedProject, node: Node) -> str | None:
     """In a job, a collapse stays a finding for some runs, so that a second empty night does not hide the first."""
     for series in project.series(node):
         sizes = [measure.built_rows for measure in series.measures if measure.built_rows is not None]
@@ -66,7 +66,7 @@ def _collapse(project: Project, node: Node) -> str | None:
     return None
 
 
-def _filters(project: Project, model: Model) -> list[exp.Expr]:
+def _filters(project: AuditedProject, model: Model) -> list[exp.Expr]:
     clauses = [
         c
         for c in project.own_parts(model, exp.Where, exp.Having)
@@ -94,14 +94,14 @@ def _is_never_true(model: Model, condition: exp.Expr) -> bool:
     return spot is not None and "{{" in spot.line_text and "''" not in spot.line_text.partition("{{")[0]
 
 
-def _blame(project: Project, lead: Lead, model: Model, condition: exp.Expr) -> None:
+def _blame(project: AuditedProject, lead: Lead, model: Model, condition: exp.Expr) -> None:
     text = shorten(project.write.sql(condition), 80)
     lead.summary = f"no row passes the filter {text}, so {lead.node.name} is empty and its tests pass on nothing"
     lead.fix = "correct that filter, or the var or variable that it prints"
     lead.spot = model.spot(condition) or lead.spot
 
 
-def _find_the_filter(project: Project, model: Model, lead: Lead) -> Probe:
+def _find_the_filter(project: AuditedProject, model: Model, lead: Lead) -> Probe:
     assert lead.proof
     if not number((yield [lead.proof])[0]):
         lead.settle(0)
@@ -125,7 +125,7 @@ def _find_the_filter(project: Project, model: Model, lead: Lead) -> Probe:
         lead.settle(1)
 
 
-def _lossy_joins(project: Project, model: Model) -> Iterator[Lead]:
+def _lossy_joins(project: AuditedProject, model: Model) -> Iterator[Lead]:
     """An inner join that looks up columns by key, in an unfiltered relation, is not meant to drop most rows."""
     for joined in joined_selects(project, model):
         aliases = list(joined.inputs)

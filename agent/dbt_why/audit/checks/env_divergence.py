@@ -6,24 +6,24 @@ from difflib import ndiff
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
-from dbt_why.artifacts.run import PASSED, Outcome
 from dbt_why.audit import incremental, naming, snippets
-from dbt_why.audit.lead import Lead, Standing
-from dbt_why.audit.project import Project
-from dbt_why.code import jinja
-from dbt_why.code.sketch import UNKNOWN, asks_target
-from dbt_why.code.source import Spot
-from dbt_why.sql.grain import conjuncts
-from dbt_why.sql.parse import parse, query_of
-from dbt_why.sql.project import Model
-from dbt_why.text import listed, shorten
+from dbt_why.audit.lead import Certainty, Lead
+from dbt_why.audit.project import AuditedProject
+from dbt_why.base.text import listed, shorten
+from dbt_why.project.code import jinja
+from dbt_why.project.code.sketch import UNKNOWN, asks_target
+from dbt_why.project.code.source import Spot
+from dbt_why.project.sql.grain import conjuncts
+from dbt_why.project.sql.models import Model
+from dbt_why.project.sql.parse import parse, query_of
+from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.run import PASSED, Outcome
 
 _PER_RUN = re.compile(r"\d{4}-\d\d-\d\d|[0-9a-f]{8}-[0-9a-f]{4}-")
 _SAMPLING = (exp.Mod, exp.Rand)
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     model = project.model(node)
     if not model:
         return
@@ -57,7 +57,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     yield from _old_logic(project, model)
 
 
-def _branches(project: Project, node: Node) -> Iterator[Spot]:
+def _branches(project: AuditedProject, node: Node) -> Iterator[Spot]:
     for source in project.texts(node.unique_id):
         for piece in jinja.pieces(source):
             if (
@@ -68,7 +68,9 @@ def _branches(project: Project, node: Node) -> Iterator[Spot]:
                 yield source.spot(piece.start, piece.end)
 
 
-def _lead(project: Project, one: Model, other: Model, standing: Standing, summary: str, branches: list[Spot]) -> Lead:
+def _lead(
+    project: AuditedProject, one: Model, other: Model, standing: Certainty, summary: str, branches: list[Spot]
+) -> Lead:
     write = project.write
     proof = write.differing(f"({write.sql(one.query)})", f"({write.sql(other.query)})")
     holder = branches[0].source.owner if branches else None
@@ -87,7 +89,7 @@ def _lead(project: Project, one: Model, other: Model, standing: Standing, summar
     )
 
 
-def _difference(project: Project, one: Model, other: Model) -> str:
+def _difference(project: AuditedProject, one: Model, other: Model) -> str:
     left, right = (
         _logic(model.query).sql(project.write.dialect, pretty=True, comments=False).split("\n")
         for model in (one, other)
@@ -127,7 +129,7 @@ def _is_volume(condition: exp.Expr) -> bool:
     )
 
 
-def _old_logic(project: Project, model: Model) -> Iterator[Lead]:
+def _old_logic(project: AuditedProject, model: Model) -> Iterator[Lead]:
     """The log shows that a column's formula changed, and that the table has not been rebuilt since."""
     node = model.node
     if node.materialized != "incremental" or node.setting("full_refresh") or not incremental.guards(project, node):
@@ -170,7 +172,7 @@ def _old_logic(project: Project, model: Model) -> Iterator[Lead]:
         )
 
 
-def _formulas_in(project: Project, outcome: Outcome) -> dict[str, str]:
+def _formulas_in(project: AuditedProject, outcome: Outcome) -> dict[str, str]:
     creating = (query.sql for query in outcome.queries if "create" in query.sql.lower())
     statements = (tree for sql in creating for tree in parse(sql, project.codebase.adapter))
     select = next(filter(None, (query_of(tree) for tree in statements if isinstance(tree, exp.Create))), None)

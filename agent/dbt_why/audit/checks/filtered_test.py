@@ -8,13 +8,13 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, naming
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project, tested_column
-from dbt_why.probes.session import Probe, number
-from dbt_why.sql.grain import conjuncts
-from dbt_why.sql.parse import parse
+from dbt_why.audit.project import AuditedProject, tested_column
+from dbt_why.project.sql.grain import conjuncts
+from dbt_why.project.sql.parse import parse
+from dbt_why.project.warehouse.session import Probe, number
+from dbt_why.runs.artifacts.node import Node
 
 _PERIOD = re.compile(r"term|period|year|season|quarter|batch|partition")
 # A filter on one of these states when the rule applies, as in "a shipped order has a date".
@@ -25,7 +25,7 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 _SEEN = 0.5
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     tests = project.tests(node.unique_id)
     whole = {(test.test_name, tested_column(test)) for test in tests if not test.setting("where")}
     for test in tests:
@@ -82,7 +82,7 @@ def _is_sliver(condition: exp.Expr) -> bool:
     )
 
 
-def _unfiltered(project: Project, test: Node) -> str | None:
+def _unfiltered(project: AuditedProject, test: Node) -> str | None:
     """dbt wraps the table in a subquery named dbt_subquery to apply the filter."""
     for tree in parse(test.compiled, project.codebase.adapter)[:1]:
         query = tree.copy()
@@ -93,7 +93,7 @@ def _unfiltered(project: Project, test: Node) -> str | None:
     return None
 
 
-def _measure(project: Project, where: str, lead: Lead) -> Probe:
+def _measure(project: AuditedProject, where: str, lead: Lead) -> Probe:
     if lead.proof:
         relation = project.write.relation(lead.node)
         hidden, seen, total = map(

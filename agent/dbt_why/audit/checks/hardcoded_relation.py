@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
-from dbt_why.code.sketch import UNKNOWN
+from dbt_why.audit.project import AuditedProject
+from dbt_why.project.code.sketch import UNKNOWN
+from dbt_why.runs.artifacts.node import Node
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     model = project.model(node)
     if not model:
         return

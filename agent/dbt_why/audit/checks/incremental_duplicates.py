@@ -5,16 +5,16 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, nulls, snippets
-from dbt_why.audit.lead import Lead, Standing
-from dbt_why.audit.project import Project
-from dbt_why.sql.grain import as_key
-from dbt_why.sql.project import Model
-from dbt_why.text import listed
+from dbt_why.audit.lead import Certainty, Lead
+from dbt_why.audit.project import AuditedProject
+from dbt_why.base.text import listed
+from dbt_why.project.sql.grain import as_key
+from dbt_why.project.sql.models import Model
+from dbt_why.runs.artifacts.node import Node
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if node.materialized != "incremental" or node.setting("full_refresh") or node.replaces_partitions:
         return
     model = incremental.incremental_query(project, node)
@@ -49,12 +49,12 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
         )
 
 
-def _keyed(project: Project, node: Node, model: Model, again: bool) -> Iterator[Lead]:
+def _keyed(project: AuditedProject, node: Node, model: Model, again: bool) -> Iterator[Lead]:
     key, write = as_key(node.setting("unique_key")), project.write
     relation, names = write.relation(node), listed(sorted(key))
     risks = [nulls.risk(project, node, column) for column in key]
     if again and any(risk != "none" for risk in risks):
-        standing: Standing = "likely" if "built" in risks else "possible"
+        standing: Certainty = "likely" if "built" in risks else "possible"
         yield Lead(
             node,
             standing,

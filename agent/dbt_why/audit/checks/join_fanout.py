@@ -6,20 +6,20 @@ from functools import partial
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import naming, snippets
 from dbt_why.audit.joins import Joined, has_plain_joins, joined_selects
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
-from dbt_why.probes.session import Probe, number
-from dbt_why.sql.columns import inputs
-from dbt_why.sql.project import Model
-from dbt_why.text import listed
+from dbt_why.audit.project import AuditedProject
+from dbt_why.base.text import listed
+from dbt_why.project.sql.columns import inputs
+from dbt_why.project.sql.models import Model
+from dbt_why.project.warehouse.session import Probe, number
+from dbt_why.runs.artifacts.node import Node
 
 _MAX_HOPS = 12
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     model = project.model(node) if node.resource_type == "model" else None
     if not model:
         return
@@ -37,7 +37,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
             yield lead
 
 
-def _summed_across(project: Project, model: Model, total: exp.Expr) -> Iterator[tuple[Joined, str, str]]:
+def _summed_across(project: AuditedProject, model: Model, total: exp.Expr) -> Iterator[tuple[Joined, str, str]]:
     """Each join between a sum and the relation that its measure comes from, with the measure's side of that join."""
     scope, expression = model.scope_of(total), total.this
     if not scope or isinstance(expression, exp.Distinct) or isinstance(total.parent, exp.Window):

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import nulls, snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project, tested_column
+from dbt_why.audit.project import AuditedProject, tested_column
+from dbt_why.runs.artifacts.node import Node
 
 _BLIND = ("unique", "relationships", "accepted_values")
 _REQUIRED = re.compile(
@@ -20,7 +20,7 @@ _OPTIONAL = re.compile(
 )
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if node.materialized == "ephemeral":
         return
     tests = project.tests(node.unique_id)
@@ -51,7 +51,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
         )
 
 
-def _is_optional(project: Project, node: Node, column: str) -> bool:
+def _is_optional(project: AuditedProject, node: Node, column: str) -> bool:
     """By the column's description, or by a sentence about it in the model's."""
     words = [word for word in column.split("_") if word not in ("id", "key", "code")]
     sentences = re.split(r"[.;]\s", node.description or "")

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
+from dbt_why.runs.artifacts.node import Node
 
 _RUNS_IN_A_ROW = 3
 _AT_A_DESK = re.compile(r"dev|local|ci\b|test|sandbox|\bpr", re.IGNORECASE)
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if node.materialized != "incremental" or node.setting("full_refresh") is False:
         return
     runs = [invocation for invocation, _ in project.history(node)]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
-from dbt_why.code import jinja
+from dbt_why.audit.project import AuditedProject
+from dbt_why.project.code import jinja
+from dbt_why.runs.artifacts.node import Node
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if node.resource_type != "model" or node.materialized not in ("table", "view"):
         return
     model = project.model(node)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.snapshots import Snapshot, snapshot_of
-from dbt_why.probes.session import Probe, number
+from dbt_why.project.warehouse.session import Probe, number
+from dbt_why.runs.artifacts.node import Node
 
 _MASS = 0.4
 """The share of all keys that, deleted at one instant, is more likely a partial load than a clear-out."""
@@ -16,7 +16,7 @@ _RETURNED = 0.1
 _AT_LEAST = 3
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     snapshot = snapshot_of(project, node)
     if not snapshot or snapshot.deletes == "ignore":
         return

@@ -6,18 +6,18 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, snippets
 from dbt_why.audit.joins import nodes_behind
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.snapshots import snapshot_of
-from dbt_why.sql.project import Model
+from dbt_why.project.sql.models import Model
+from dbt_why.runs.artifacts.node import Node
 
 _DELETED = re.compile(r"delet|remov|archiv|active|erased|cancel")
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     snapshot = snapshot_of(project, node)
     # A snapshot of recent changes alone lacks most keys by design.
     if not snapshot or snapshot.deletes != "ignore" or incremental.fixed_window(snapshot.model):
@@ -36,7 +36,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     )
 
 
-def _filters_out_deleted(project: Project, model: Model) -> bool:
+def _filters_out_deleted(project: AuditedProject, model: Model) -> bool:
     """The source flags its deletions, but a filter on the flag turns them into rows that vanish."""
     queries = [
         model.query,

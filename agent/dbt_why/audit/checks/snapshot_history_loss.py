@@ -6,14 +6,14 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
-from dbt_why.artifacts.run import Outcome
 from dbt_why.audit import snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.snapshots import meta_name, snapshot_of
-from dbt_why.sql.parse import parse
-from dbt_why.text import listed
+from dbt_why.base.text import listed
+from dbt_why.project.sql.parse import parse
+from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.run import Outcome
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class _Written:
     """The columns that dbt_scd_id is made from: the key, and under the timestamp strategy the change time."""
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     snapshot = snapshot_of(project, node)
     runs = (
         [run for _, outcome in project.history(node) if (run := _written(project, node, outcome))] if snapshot else []
@@ -85,7 +85,7 @@ def _keeps_its_settings(node: Node) -> str:
     return snippets.config_rule(node, "keeps_its_settings", " or ".join(changed))
 
 
-def _written(project: Project, node: Node, outcome: Outcome) -> _Written | None:
+def _written(project: AuditedProject, node: Node, outcome: Outcome) -> _Written | None:
     statements = [tree for query in outcome.queries for tree in parse(query.sql, project.codebase.adapter)]
     writes = [
         s for s in statements if isinstance(s, exp.Create | exp.Insert | exp.Merge) and s.args.get("kind") != "INDEX"

@@ -6,21 +6,21 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.snapshots import Snapshot, snapshot_of
-from dbt_why.probes.session import Probe, number
-from dbt_why.probes.writer import column_names
-from dbt_why.sql.grain import as_key
-from dbt_why.text import listed
+from dbt_why.base.text import listed
+from dbt_why.project.sql.grain import as_key
+from dbt_why.project.warehouse.session import Probe, number
+from dbt_why.project.warehouse.writer import column_names
+from dbt_why.runs.artifacts.node import Node
 
 _NEVER_MOVES = re.compile(r"creat|signed_?up|signup|opened|registered|joined")
 _ON_PURPOSE = re.compile(r"\bonly\b|ignor|not tracked|untracked|on purpose|deliberate|left out", re.IGNORECASE)
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     snapshot = snapshot_of(project, node)
     by_time = node.setting("strategy") == "timestamp"
     if not snapshot or (not by_time and (node.setting("strategy") != "check" or node.setting("check_cols") == "all")):

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import snippets
 from dbt_why.audit.joins import joined_selects
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.snapshots import meta_name, snapshot_of
-from dbt_why.text import listed
+from dbt_why.base.text import listed
+from dbt_why.runs.artifacts.node import Node
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     snapshot = snapshot_of(project, node)
     if not snapshot:
         return

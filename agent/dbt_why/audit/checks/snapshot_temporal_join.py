@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import snippets
 from dbt_why.audit.joins import Joined, joined_selects
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
+from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.snapshots import meta_name
+from dbt_why.runs.artifacts.node import Node
 
 _HALF_OPEN = "join on start <= time and (time < end or end is null), or keep only open rows for today's values"
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     model = project.model(node) if node.resource_type == "model" else None
     for joined in joined_selects(project, model) if model else ():
         base, *others = joined.inputs

@@ -6,13 +6,13 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import naming, snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
-from dbt_why.probes.session import Probe
-from dbt_why.probes.writer import column_names
-from dbt_why.text import listed
+from dbt_why.audit.project import AuditedProject
+from dbt_why.base.text import listed
+from dbt_why.project.warehouse.session import Probe
+from dbt_why.project.warehouse.writer import column_names
+from dbt_why.runs.artifacts.node import Node
 
 _STAGING = re.compile(r"(?:^|/)(?:stg|staging|base|src|bronze)[_/]")
 _ON_PURPOSE = re.compile(
@@ -21,7 +21,7 @@ _ON_PURPOSE = re.compile(
 )
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     """A staging model is meant to carry its source's columns. Any other reader takes only what it needs."""
     parents = project.sql.parents(node.unique_id)
     if node.resource_type != "model" or len(parents) != 1 or parents[0].resource_type != "source":
@@ -43,7 +43,7 @@ def check(project: Project, node: Node) -> Iterator[Lead]:
     )
 
 
-def _compare(project: Project, source: Node, lead: Lead) -> Probe:
+def _compare(project: AuditedProject, source: Node, lead: Lead) -> Probe:
     assert lead.proof
     columns = [name.lower() for name in column_names((yield [lead.proof])[0])]
     readers = list(project.manifest.nodes(project.manifest.children(source.unique_id)))

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project, tested_column
+from dbt_why.audit.project import AuditedProject, tested_column
 from dbt_why.audit.series import in_job
 from dbt_why.history.measures import Measure, Series
-from dbt_why.sql.parse import parse
+from dbt_why.project.sql.parse import parse
+from dbt_why.runs.artifacts.node import Node
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     for test in project.tests(node.unique_id):
         if str(test.setting("severity")).lower() != "warn":
             continue

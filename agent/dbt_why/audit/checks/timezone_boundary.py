@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
-from dbt_why.sql.columns import Column
-from dbt_why.sql.project import Model
+from dbt_why.audit.project import AuditedProject
+from dbt_why.project.sql.columns import Column
+from dbt_why.project.sql.models import Model
+from dbt_why.runs.artifacts.node import Node
 
 _UTC = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z])", re.IGNORECASE)
 _LOCAL = re.compile(
@@ -29,7 +29,7 @@ _TRUNCATIONS = (exp.DateTrunc, exp.TimestampTrunc, exp.DatetimeTrunc)
 _DATES = (exp.Date, exp.TsOrDsToDate)
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     model = project.model(node) if node.resource_type == "model" else None
     if not model:
         return
@@ -49,7 +49,7 @@ def _cuts_days(part: exp.Expr) -> bool:
     return isinstance(part, _DATES) or incremental.is_cast_to_date(part)
 
 
-def _wrong_zone(project: Project, model: Model, cut: exp.Expr) -> Lead | None:
+def _wrong_zone(project: AuditedProject, model: Model, cut: exp.Expr) -> Lead | None:
     node, reference = model.node, cut.find(exp.Column)
     if not reference:
         return None
@@ -86,7 +86,9 @@ def _wrong_zone(project: Project, model: Model, cut: exp.Expr) -> Lead | None:
     )
 
 
-def _unit_test(project: Project, model: Model, cut: exp.Expr, reference: exp.Column, zone: str | None) -> str | None:
+def _unit_test(
+    project: AuditedProject, model: Model, cut: exp.Expr, reference: exp.Column, zone: str | None
+) -> str | None:
     """One row near the turn of a month. Other models need more rows than can be made up."""
     node, alias, parents = model.node, cut.find_ancestor(exp.Alias), project.sql.parents(model.node.unique_id)
     plain = (
@@ -146,27 +148,27 @@ def _names_read(column: Column) -> list[str]:
     return [read.name for read in column.expression.find_all(exp.Column)] if column.expression else []
 
 
-def _source_notes(project: Project, node: Node, names: frozenset[str]) -> Iterator[str]:
+def _source_notes(project: AuditedProject, node: Node, names: frozenset[str]) -> Iterator[str]:
     for source in project.at_or_above(node, _is_source).values():
         yield from (source.description or "", source.source_description or "")
         yield from (project.description(source, name) for name in names)
 
 
-def _is_source(project: Project, node: Node) -> bool:
+def _is_source(project: AuditedProject, node: Node) -> bool:
     return node.resource_type == "source"
 
 
-def _converted_elsewhere(project: Project, node: Node, reference: exp.Column) -> str | None:
+def _converted_elsewhere(project: AuditedProject, node: Node, reference: exp.Column) -> str | None:
     """The zone that a sibling model converts the same column to."""
     by_parent = (project.once(_zones_in_children, parent) for parent in project.manifest.nodes(node.parents))
     return next(filter(None, (zones.get(reference.name.lower()) for zones in by_parent)), None)
 
 
-def _zones_in_children(project: Project, parent: Node) -> dict[str, str]:
+def _zones_in_children(project: AuditedProject, parent: Node) -> dict[str, str]:
     """By the name of the column that is converted."""
     found: dict[str, str] = {}
     for child in filter(None, map(project.model, project.manifest.nodes(project.manifest.children(parent.unique_id)))):
-        for item in child.find_all(exp.Alias) if _ZONE.search(child.origin.sql) else ():
+        for item in child.find_all(exp.Alias) if _ZONE.search(child.source_map.sql) else ():
             if zone := _ZONE.search(item.sql()):
                 found = {column.name.lower(): zone[0] for column in item.find_all(exp.Column)} | found
     return found
@@ -192,7 +194,7 @@ def _cities() -> dict[str, str]:
 
 
 def _rows_on_another_day(
-    project: Project, model: Model, cut: exp.Expr, reference: exp.Column, zone: str | None
+    project: AuditedProject, model: Model, cut: exp.Expr, reference: exp.Column, zone: str | None
 ) -> str | None:
     write = project.write
     if not zone:
@@ -209,7 +211,7 @@ def _rows_on_another_day(
     )
 
 
-def _count_where(project: Project, part: exp.Expr, condition: str) -> str | None:
+def _count_where(project: AuditedProject, part: exp.Expr, condition: str) -> str | None:
     select = part.parent_select
     return (
         project.write.over_inputs(select, "count(*) as probed", condition)
@@ -218,7 +220,7 @@ def _count_where(project: Project, part: exp.Expr, condition: str) -> str | None
     )
 
 
-def _short_ranges(project: Project, model: Model) -> Iterator[Lead]:
+def _short_ranges(project: AuditedProject, model: Model) -> Iterator[Lead]:
     for comparison in project.own_parts(model, exp.Between, exp.LTE):
         column, end = comparison.this, comparison.args.get("high") or comparison.expression
         value = end.this if isinstance(end, exp.Cast) else end

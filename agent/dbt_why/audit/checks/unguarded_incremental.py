@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, snippets
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
-from dbt_why.sql.grain import as_key
-from dbt_why.sql.project import Model
+from dbt_why.audit.project import AuditedProject
+from dbt_why.project.sql.grain import as_key
+from dbt_why.project.sql.models import Model
+from dbt_why.runs.artifacts.node import Node
 
 _STAMP = re.compile(r"snapshot|as_of|run_date|captured|report_date")
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if node.materialized != "incremental" or node.setting("incremental_strategy") == "microbatch":
         return
     # A package's macro can hold the guard too.

@@ -5,16 +5,16 @@ from functools import cache, partial
 
 from sqlglot import exp
 
-from dbt_why.artifacts.node import Node
 from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.incremental import Watermark
 from dbt_why.audit.lead import Lead
-from dbt_why.audit.project import Project
-from dbt_why.probes.session import Probe, number
-from dbt_why.text import plural
+from dbt_why.audit.project import AuditedProject
+from dbt_why.base.text import plural
+from dbt_why.project.warehouse.session import Probe, number
+from dbt_why.runs.artifacts.node import Node
 
 
-def check(project: Project, node: Node) -> Iterator[Lead]:
+def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if node.materialized != "incremental" or node.setting("full_refresh"):
         return
     model = incremental.incremental_query(project, node)
@@ -47,7 +47,7 @@ def _is_cut_to_a_day(rows: exp.Expr) -> bool:
     return isinstance(rows, exp.Date | exp.TsOrDsToDate | exp.DateTrunc) or incremental.is_cast_to_date(rows)
 
 
-def _missing_rows(project: Project, mark: Watermark) -> str:
+def _missing_rows(project: AuditedProject, mark: Watermark) -> str:
     """The model's own query, turned to the rows that its filter passes over, less those that the table has."""
     write, node = project.write, mark.model.node
     relation, keys = write.relation(node), project.keys(node)
@@ -70,7 +70,7 @@ def _missing_rows(project: Project, mark: Watermark) -> str:
     )
 
 
-def _measure(project: Project, mark: Watermark, arrival: str | None, lead: Lead) -> Probe:
+def _measure(project: AuditedProject, mark: Watermark, arrival: str | None, lead: Lead) -> Probe:
     assert lead.proof
     lead.settle(number((yield [lead.proof])[0]))
     scope = mark.model.scope_of(mark.comparison)

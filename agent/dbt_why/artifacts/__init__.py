@@ -1,1 +1,0 @@
-"""From files to a Run. The only code that knows dbt's formats and versions."""

@@ -1,0 +1,1 @@
+"""Questions: the conversation, its tools, the rules' answers and the LLM."""

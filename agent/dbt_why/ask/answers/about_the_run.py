@@ -1,0 +1,210 @@
+"""The usual questions about a run, answered from its report."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from dbt_why.audit.project import AuditedProject
+from dbt_why.base.text import listed
+from dbt_why.explain.impact import owners_of
+from dbt_why.report import Diagnosis, Report
+from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.run import PASSED, kind_of, name_of
+from dbt_why.views import wording
+
+_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Asked:
+    report: Report
+    project: AuditedProject | None
+    nodes: list[str]
+    """The unique ids, or failing those the names, that the question is about."""
+    changed: Callable[[], str]
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        """Those that bear on the nodes asked about, or all if none was named."""
+        return [
+            d for d in self.report.diagnoses if not self.nodes or d.stopped_the_run or touched_by(d) & set(self.nodes)
+        ][:_SHOWN]
+
+
+def touched_by(diagnosis: Diagnosis) -> set[str]:
+    impact = diagnosis.impact
+    failed = (failure.node or failure.name or "" for failure in diagnosis.failures)
+    harmed = (*impact.wrong, *impact.skipped, *impact.not_selected, *impact.ran_on_old_data)
+    return {*failed, *harmed, *(exposure.node for exposure in impact.exposures), diagnosis.culprit or ""}
+
+
+def intents(question: str) -> list[str]:
+    return [name for name, (pattern, _) in _INTENTS.items() if re.search(pattern, question, re.IGNORECASE)]
+
+
+def answer_about_run(names: list[str], asked: Asked) -> str:
+    lines = [line for name in names for line in _INTENTS[name][1](asked)]
+    if asked.report.standing_failures:
+        lines.append(f"{wording.still_failing(asked.report)}.")
+    return "\n".join(dict.fromkeys([wording.headline(asked.report, absolute=True), *lines]))
+
+
+def _why_it_failed(asked: Asked) -> Iterator[str]:
+    for diagnosis in asked.diagnoses:
+        where = wording.place(diagnosis.failures[0])
+        yield f"{diagnosis.summary}{wording.hedge(diagnosis)}" + (f", at {where}." if where else ".")
+        yield f"Fix: {diagnosis.fix}"
+    if not asked.diagnoses:
+        yield (
+            f"{listed(list(map(name_of, asked.nodes))) or 'Nothing'} {'did not fail' if asked.nodes else 'failed'} "
+            "in that run."
+        )
+    elif asked.report.rerun:
+        yield f"Then run: {asked.report.rerun}"
+
+
+def _why_skipped(asked: Asked) -> Iterator[str]:
+    report = asked.report
+    for node in asked.nodes:
+        blockers = [d for d in report.diagnoses if node in d.impact.skipped]
+        if blockers:
+            yield from (
+                f"{name_of(node)} was skipped because {_failed(d)} failed: {d.summary}." for d in blockers[:_SHOWN]
+            )
+        elif node in report.skipped:
+            yield f"{name_of(node)} was skipped though nothing upstream of it failed, as under --fail-fast."
+        else:
+            yield f"{name_of(node)} was not skipped: {_fate(asked, node)}."
+    if not asked.nodes:
+        blocking = [diagnosis for diagnosis in asked.diagnoses if diagnosis.impact.skipped]
+        yield from (
+            f"{wording.counted(d.impact.skipped)} skipped because {_failed(d)} failed: {d.summary}." for d in blocking
+        )
+        yield from ["Nothing was skipped."] * (not report.skipped)
+
+
+def _fate(asked: Asked, node: str) -> str:
+    """What became of a node that was not skipped."""
+    diagnoses = asked.report.diagnoses
+    if own := [d for d in diagnoses if node in (failure.node or failure.name for failure in d.failures)]:
+        return f"it failed itself. {own[0].summary}"
+    runs = (
+        [run for run in asked.project.runs[:1] if run.invocation.id == asked.report.run.invocation_id]
+        if asked.project
+        else []
+    )
+    if any(outcome.id == node and outcome.status in PASSED for run in runs for outcome in run.outcomes):
+        return "it ran and passed"
+    if stopped := [diagnosis for diagnosis in diagnoses if diagnosis.stopped_the_run]:
+        return f"dbt stopped before it was built. {stopped[0].summary}"
+    found = asked.project.manifest.get(node) if asked.project else None
+    if found and found.materialized == "ephemeral":
+        return "it is ephemeral, so it runs only inside the models that read it"
+    left_out = any(node in diagnosis.impact.not_selected for diagnosis in diagnoses)
+    return (
+        "the command did not select it" if left_out or (runs and not diagnoses) else "the run does not show it failing"
+    )
+
+
+def _what_changed(asked: Asked) -> Iterator[str]:
+    told = [diagnosis.changes for diagnosis in asked.diagnoses if diagnosis.changes and diagnosis.changes.summary]
+    for changes in told:
+        yield wording.change_heading(changes)
+        yield from changes.bearing.diff.split("\n") if changes.bearing else ()
+    if not told:
+        yield asked.changed()
+
+
+def _what_is_affected(asked: Asked) -> Iterator[str]:
+    for diagnosis in asked.diagnoses:
+        relations = [name_of(node) for node in diagnosis.impact.skipped if kind_of(node) in ("model", "snapshot")]
+        impact = dict(wording.advice(diagnosis)).get("impact")
+        if diagnosis.stopped_the_run:
+            yield "dbt stopped before the end, so every selected model that it had not yet built is stale."
+        if impact or not diagnosis.stopped_the_run:
+            yield f"From {_failed(diagnosis)}: {impact or 'nothing downstream'}."
+        yield from [f"Not rebuilt: {listed(relations, 12)}."] * bool(relations)
+    if not asked.diagnoses and asked.project and asked.nodes:
+        below = asked.project.manifest.descendants(*asked.nodes)
+        names = [name_of(node) for node in below if "test" not in kind_of(node)]
+        yield f"Downstream of {listed(list(map(name_of, asked.nodes)))}: {listed(names, 12) or 'nothing'}."
+    elif not asked.diagnoses:
+        yield "Nothing failed or was skipped in that run. `dbt-why audit` looks for wrong data under a green run."
+
+
+def _who_owns_it(asked: Asked) -> Iterator[str]:
+    nodes: list[Node] = list(asked.project.manifest.nodes(asked.nodes)) if asked.project else []
+    for node in nodes:
+        assert asked.project
+        owners = listed(list(dict.fromkeys(owners_of(asked.project.codebase, node))))
+        yield f"{node.name} is owned by {owners}." if owners else f"{node.name} has no group and no meta.owner."
+    for diagnosis in asked.diagnoses if not nodes else ():
+        waiting = [exposure.owner for exposure in diagnosis.impact.exposures if exposure.owner]
+        owners = listed(list(dict.fromkeys([*diagnosis.impact.owners, *waiting])), 6)
+        yield (
+            f"For {_failed(diagnosis)}, tell {owners}." if owners else f"No owner is recorded for {_failed(diagnosis)}."
+        )
+    if not nodes and not asked.diagnoses:
+        yield "Name a model, and I will look up its owner."
+
+
+def _what_to_rerun(asked: Asked) -> Iterator[str]:
+    report = asked.report
+    for diagnosis in report.diagnoses[:_SHOWN]:
+        yield (
+            f"Will a plain rerun get {_failed(diagnosis)} to "
+            f"pass? {diagnosis.retry.capitalize()}: {diagnosis.retry_reason}."
+        )
+    if report.rerun:
+        yield f"{'Run' if all(d.retry == 'yes' for d in report.diagnoses) else 'After the fix, run'}: {report.rerun}"
+        yield from (f"Note: {note}." for note in report.rerun_notes)
+    elif not report.diagnoses:
+        models = (
+            asked.project.manifest.nodes(asked.nodes or asked.project.manifest.ids("model")) if asked.project else ()
+        )
+        keyless = listed([node.name for node in models if node.appends_without_key])
+        yield ("Nothing in that run needs a rerun." if report.standing_failures else "Nothing needs a rerun.") + (
+            f" A rerun can append rows again to {keyless}, for lack of a unique_key." if keyless else ""
+        )
+
+
+def _failed(diagnosis: Diagnosis) -> str:
+    return listed([failure.name or "the run" for failure in diagnosis.failures])
+
+
+_CLAUSE = r"[^.?!]{0,60}"
+_INTENTS: dict[str, tuple[str, Callable[[Asked], Iterator[str]]]] = {
+    "failed": (
+        rf"\b(?:why|how come)\b(?!{_CLAUSE}(?:\b(?:not?|n?ever)\b|n't|\bskip)){_CLAUSE}\b(?:fail(?:ed"
+        r"|s|ing)?|br(?:eak|oke|oken)|crash\w*|error(?:ed)?|red|die)\b"
+        r"|\bwhat(?:'s| is| has)? (?:went wrong|failed|broke|broken|the error)\b|^\W*what happened\W*$"
+        r"|^\W*is (?:it|this|that) (?:fixed|resolved|still \w+)(?: now| yet)?\W*$"
+        rf"|^\W*(?:did|has)\b{_CLAUSE}\b(?:run|job|build|tests?) (?:fail|pass|succeed)",
+        _why_it_failed,
+    ),
+    "skipped": (
+        rf"\b(?:why|what|which)\b{_CLAUSE}\bskipp?(?:ed)?(?: in{_CLAUSE}| today| last night)?\W*$"
+        rf"|\bwhy (?:did|was|has)(?:n't|{_CLAUSE}\bnot){_CLAUSE}\b(?:run|built|build|rebuilt)\W*$",
+        _why_skipped,
+    ),
+    "changed": (
+        rf"^\W*(?:what|which \w+)(?:'s| has| have| was)? changed|^\W*(?:did|has) any\w*{_CLAUSE}change",
+        _what_changed,
+    ),
+    "affected": (
+        rf"\b(?:what|which|who)\b{_CLAUSE}\b(?:affected|impacted|the impact"
+        r"|blast radius|is stale|are stale|downstream|depends on)\b",
+        _what_is_affected,
+    ),
+    "owner": (
+        rf"\bwho(?:m|se)?\b{_CLAUSE}\b(?:owns?|owner|tell|notify|contact|ping|page|responsible|maintains?)\b",
+        _who_owns_it,
+    ),
+    "rerun": (
+        r"^\W*re-?(?:run|try)\W*$|(?:\bsafe\b|\bshould i\b|\bshould we\b|\bcan (?:i|we)\b|\bwill\b"
+        rf"|\bwould\b|\bdo (?:i|we)\b|\bwhat to\b){_CLAUSE}"
+        r"\b(?:re-?run|re-?try|restart|run (?:it )?again)|\bback to green\b|\b(?:what"
+        r"|which) command\b|\bwhat (?:do|should) (?:i|we) run\b",
+        _what_to_rerun,
+    ),
+}

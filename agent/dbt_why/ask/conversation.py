@@ -1,0 +1,222 @@
+"""Answer a question with no LLM: from the run's report, from the audit, or from the playbook alone."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from dbt_why.ask.answers import mentions, ranking
+from dbt_why.ask.answers.about_the_data import CAUSES, SHOWN, cause_ids, findings_in_words, likely_causes
+from dbt_why.ask.answers.about_the_run import Asked, answer_about_run, intents, touched_by
+from dbt_why.ask.workspace import Workspace
+from dbt_why.base.limits import QUESTION_CHARS
+from dbt_why.base.redact import sanitised
+from dbt_why.base.text import listed, plural
+from dbt_why.errors import UnusableInput
+from dbt_why.explain.pipeline import explain
+from dbt_why.playbook.entry import fill
+from dbt_why.playbook.library import Symptom
+from dbt_why.playbook.match import best_match
+from dbt_why.report import Answer, Report
+from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.run import name_of
+from dbt_why.runs.sources.files import Console, RunFiles
+
+_WHOLE_PROJECT = 60
+"""A project of up to this many nodes is audited whole when the question names none."""
+_DESCRIBED = 8
+_HOW_TO_FIX = re.compile(
+    r"^\W*(?:(?:and|so|ok)\W+)?(?:how|what)\b.{0,30}\b(?:fix|repair|solve"
+    r"|prevent|prove|confirm|do)(?: (?:it|that|this|now))?\W*$",
+    re.I,
+)
+_REFERS_BACK = re.compile(r"\b(?:it|its|that|this|there|they|them)\b", re.IGNORECASE)
+_OF_THE_RUN = re.compile(
+    r"\b(?:fail\w*|errors?|job|broke|happened|succeed\w*|red|help|stale)\b"
+    r"|^\W*(?:why|what'?s (?:wrong|up)|what is wrong)\W*$"
+    r"|\bit work\b",
+    re.IGNORECASE,
+)
+_A_NAME = re.compile(r"\b[a-z]+_\w+|(?<=\bowns )(?!it\b|th\w+|wh\w+|our\b|my\b)\w+(?=\W*$)", re.IGNORECASE)
+_TERSE = 6
+_NO_RUN = "There is no run here to read: run this in a dbt project, or pass --project."
+_PASTED = re.compile(r"\b(?:Database|Compilation|Runtime|Parsing) Error\b|Encountered an error|\bdbt\d{4}\b")
+NOT_MY_FIELD = (
+    "I answer only questions about dbt runs and the data that they build. Describe the symptom, or name the model."
+)
+
+
+@dataclass
+class Conversation:
+    workspace: Workspace
+    turns: list[tuple[str, Answer]] = field(default_factory=list)
+    about: list[str] = field(default_factory=list)
+    """The nodes that the last answer was about, which `it` then means."""
+
+    def ask(self, question: str) -> Answer:
+        if not question.strip() or len(question) > QUESTION_CHARS:
+            raise UnusableInput(
+                f"a question needs 1 to {QUESTION_CHARS:,} characters; pass a long log to `dbt-why explain`"
+            )
+        question = question.encode(errors="replace").decode()
+        answer = self._answer(question)
+        answer.notes = list(dict.fromkeys([*answer.notes, *self.workspace.notes]))
+        self.workspace.notes.clear()
+        self.turns.append((question, answer := sanitised(answer)))
+        return answer
+
+    def _answer(self, question: str) -> Answer:
+        workspace, last = self.workspace, self.turns[-1][1] if self.turns else None
+        if _PASTED.search(question):
+            return self._of_a_paste(question)
+        for word, name in mentions.corrections(question, workspace.nodes).items():
+            question = re.sub(rf"\b{word}\b", name, question)
+            workspace.notes.append(f"there is no node {word}, so this is about {name}")
+        nodes = mentions.named(question, workspace.nodes)
+        names = [node.unique_id for node in nodes] or self._named_in_report(question)
+        report = workspace.report
+        failed = {diagnosis.cause for diagnosis in report.diagnoses} if report else set()
+        if _HOW_TO_FIX.match(question) and last and last.causes and last.causes[0] not in failed:
+            return self._how_to_fix(last)
+        wanted = intents(question) or (["failed"] if _HOW_TO_FIX.match(question) else [])
+        if wanted and report:
+            answer = self._from_the_report(question, wanted, names, report)
+            # Where the node did not fail, "broken" is about its data.
+            if nodes and not answer.causes and {"failed", "rerun"} & set(wanted):
+                audited = self._from_the_audit(question, nodes, workspace.library.of_symptom(question))
+                return (
+                    audited.model_copy(update={"answer": f"{answer.answer}\n{audited.answer}"})
+                    if audited.findings
+                    else answer
+                )
+            return answer
+        symptom = workspace.library.of_symptom(question)
+        of_data = symptom.clear and symptom.entries[0].group == "silent"
+        if (
+            report
+            and not names
+            and not of_data
+            and _OF_THE_RUN.search(question)
+            and (failed or len(question.split()) <= _TERSE)
+        ):
+            return self._from_the_report(question, ["failed"], [], report)
+        if not names and not symptom.in_field and not wanted:
+            match = best_match(workspace.library.playbook, question)
+            return (
+                self._of_a_paste(question)
+                if match and match.certain
+                else Answer(answer=NOT_MY_FIELD, notes=symptom.notes)
+            )
+        if not workspace.project:
+            if wanted and len(question.split()) <= _TERSE:
+                return Answer(answer=_NO_RUN)
+            text = f"{_NO_RUN}\n" * bool(wanted) + likely_causes(symptom.entries)
+            return Answer(answer=text, causes=cause_ids(symptom), notes=symptom.notes)
+        if not nodes and last and _REFERS_BACK.search(question) and len(question) < 80:
+            nodes = list(workspace.project.manifest.nodes(self.about))
+        return self._from_the_audit(question, nodes, symptom)
+
+    def _from_the_report(self, question: str, wanted: list[str], names: list[str], report: Report) -> Answer:
+        workspace = self.workspace
+        if not names and wanted != ["failed"] and workspace.project and (stranger := _A_NAME.search(question)):
+            return Answer(answer=f"This project has no model, seed, snapshot or source called {stranger[0]}.")
+        follows = {"owner", "affected", "skipped"} & set(wanted) and _REFERS_BACK.search(question)
+        self.about = names or (self.about if follows else [])
+        asked = Asked(report, workspace.project, self.about, self._what_changed)
+        if workspace.probing and asked.diagnoses:
+            workspace.notes.append("`dbt-why explain --probe` shows the rows or columns behind a failure")
+        causes = list(dict.fromkeys(diagnosis.cause for diagnosis in asked.diagnoses))
+        return Answer(answer=answer_about_run(wanted, asked), causes=causes)
+
+    def _from_the_audit(self, question: str, nodes: list[Node], symptom: Symptom) -> Answer:
+        workspace, project = self.workspace, self.workspace.project
+        assert project
+        if not project.manifest.ids("snapshot") and "snapshot" not in question.lower():
+            symptom = replace(symptom, entries=[e for e in symptom.entries if not e.id.startswith("snapshot-")])
+        small = len(workspace.nodes) <= _WHOLE_PROJECT
+        surely = [node for node in nodes if mentions.is_unmistakable(node)]
+        if surely:
+            scores = {node.unique_id: 1 - 0.05 * index for index, node in enumerate(surely)}
+        else:
+            scores = mentions.described(question, project, workspace.nodes, with_sql=small) | {
+                n.unique_id: 1 for n in nodes
+            }
+        best = sorted(scores, key=lambda unique_id: -scores[unique_id])[:_DESCRIBED]
+        scope = (
+            workspace.nodes
+            if (small and not surely) or not best
+            else workspace.with_ancestors(list(project.manifest.nodes(best)))
+        )
+        # With nothing to narrow a large project, probing all of it would be a costly guess.
+        audit = workspace.audit(scope, probe=small or bool(best))
+        findings = ranking.ranked(question, audit.findings, ranking.closeness(project.manifest, scores), symptom.scores)
+        self.about = [node.unique_id for node in surely or nodes] or [finding.node for finding in findings[:1]]
+
+        report = workspace.report
+        harmful = (
+            [d for d in report.diagnoses if d.stopped_the_run or touched_by(d) & set(self.about or best[:1])]
+            if report
+            else []
+        )
+        lines = [f"The last run failed, and that bears on this: {diagnosis.summary}." for diagnosis in harmful[:SHOWN]]
+        lines += ["The last run also failed, in other nodes: ask why it failed."] * bool(
+            report and report.diagnoses and not harmful
+        )
+        where = f"{listed([node.name for node in surely])} and upstream" if surely else plural(len(scope), "node")
+        if findings:
+            lines += findings_in_words(findings, symptom)
+        else:
+            lines += [f"The audit finds no fault in {where}.", likely_causes(symptom.entries)]
+        if audit.suspicions and not workspace.probing:
+            lines.append(f"--probe would settle {plural(audit.suspicions, 'suspicion')} in {where}.")
+        if audit.unparsed:
+            lines.append(
+                f"The SQL of {listed(list(map(name_of, audit.unparsed)))} could not be read, and was not checked."
+            )
+        causes = [
+            *(diagnosis.cause for diagnosis in harmful),
+            *(finding.cause for finding in findings[:SHOWN]),
+            *cause_ids(symptom),
+        ]
+        return Answer(
+            answer="\n".join(lines),
+            causes=list(dict.fromkeys(causes))[:CAUSES],
+            findings=findings,
+            notes=[*symptom.notes, *audit.notes],
+        )
+
+    def _of_a_paste(self, question: str) -> Answer:
+        report = explain(RunFiles(console=Console("the question", question)), self.workspace.library)
+        text = answer_about_run(["failed"], Asked(report, None, [], str)).partition("\n")[2]
+        return Answer(answer=text, causes=list(dict.fromkeys(d.cause for d in report.diagnoses)), notes=report.notes)
+
+    def _how_to_fix(self, last: Answer) -> Answer:
+        if last.findings:
+            first = last.findings[0]
+            parts = {"Fix": first.fix, "This query proves it": first.proof.sql, "This test would catch it": first.test}
+            text = "\n".join(
+                f"{label}:{chr(10) if chr(10) in part else ' '}{part}" for label, part in parts.items() if part
+            )
+        else:
+            entry = self.workspace.library.playbook.entries.get(last.causes[0])
+            text = f"If it is {entry.id}: {fill(entry.fix, {}) or entry.title}" if entry else last.answer
+        return Answer(answer=text, causes=last.causes, findings=last.findings[:1])
+
+    def _named_in_report(self, question: str) -> list[str]:
+        """Tests, and any node of a run that has no manifest."""
+        report = self.workspace.report
+        words = set(re.findall(r"\w+", question.lower()))
+        known = (
+            [*report.skipped, *(f.node or f.name or "" for d in report.diagnoses for f in d.failures)] if report else []
+        )
+        return [node for node in known if name_of(node).lower() in words]
+
+    def _what_changed(self) -> str:
+        baseline = self.workspace.baseline
+        if not baseline:
+            return "There is nothing to compare with: pass --state with the last good run's artifacts, or use git."
+        assert self.workspace.project
+        codebase, manifest = self.workspace.project.codebase, self.workspace.project.manifest
+        ids = [*(node.unique_id for node in self.workspace.nodes), *manifest.ids(f"macro.{codebase.project}")]
+        names = [name_of(unique_id) for unique_id in ids if baseline.changed(unique_id)]
+        settings = codebase.file("dbt_project.yml")
+        names += ["dbt_project.yml"] if settings and baseline.of_source(settings) else []
+        return f"{listed(names, 12) or 'No model, seed, snapshot or macro'} changed {baseline.since}."

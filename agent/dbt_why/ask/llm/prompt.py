@@ -1,0 +1,141 @@
+"""Build the prompt for a diagnosis or a question within a token budget."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+from dbt_why.base.privacy import silence_dependencies
+from dbt_why.base.redact import redact_for_others, redact_tree
+from dbt_why.base.settings import Settings
+from dbt_why.base.sharing import shareable, shareable_text
+from dbt_why.base.text import shorten
+from dbt_why.playbook.entry import Entry
+from dbt_why.report import Diagnosis, Evidence, RunInfo
+
+# SQL and logs run to about three characters a token, and no tokenizer is common to every endpoint.
+_CHARS_PER_TOKEN = 3
+_PLAYBOOK_SHARE = 0.35
+_LAST = ("query", "impact", "compiled", "nearby-query")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: list[dict[str, Any]]
+    evidence: dict[str, str]
+    playbook: str
+
+
+def diagnosis_prompt(
+    run: RunInfo, diagnosis: Diagnosis, entries: list[Entry], causes: Collection[str], tokens: int
+) -> Prompt:
+    failure = diagnosis.failures[0]
+    facts = {
+        "command": run.command,
+        "adapter": run.adapter,
+        "dbt_version": run.dbt_version,
+        "failed": [f.node or f.name for f in diagnosis.failures[:5]],
+        "file": failure.file,
+        "line": failure.line,
+        "culprit": diagnosis.culprit,
+        "rules_cause": diagnosis.cause,
+        "rules_confidence": diagnosis.confidence,
+        "rules_summary": shorten(diagnosis.summary, 400),
+        "rules_fix": shorten(diagnosis.fix, 300),
+    }
+    allowed = [diagnosis.cause] if diagnosis.confidence == "certain" else causes
+    fixed = {"causes": ", ".join(allowed), "facts": as_data(facts)}
+    frame = sum(len(message["content"]) for message in _render("diagnose", **fixed, playbook="", evidence=""))
+    room = max(tokens * _CHARS_PER_TOKEN - frame, 0)
+    playbook = _entries(entries, int(room * _PLAYBOOK_SHARE))
+    shown = _fit(diagnosis.evidence, room - len(playbook))
+    lines = "\n".join(_line(evidence, shown[evidence.id]) for evidence in diagnosis.evidence if evidence.id in shown)
+    return Prompt(_render("diagnose", **fixed, playbook=playbook, evidence=lines), shown, playbook)
+
+
+def question_prompt(
+    question: str, history: list[tuple[str, str]], evidence: list[Evidence], causes: Collection[str], settings: Settings
+) -> Prompt:
+    shared = partial(shareable_text, share_rows=settings.share_rows)
+    evidence = [shareable(item, settings.share_rows) for item in evidence]
+    turns = "\n".join(
+        as_data({"asked": shorten(shared(asked), 300), "answered": shorten(shared(said), 400)})
+        for asked, said in history
+    )
+    fixed = {
+        "causes": ", ".join(causes),
+        "history": turns,
+        "question": as_data(shorten(redact_for_others(shared(question)), 2000)),
+    }
+    return _filled("question", fixed, evidence, settings.prompt_tokens)
+
+
+def digest_prompt(evidence: list[Evidence], causes: Collection[str], tokens: int) -> Prompt:
+    return _filled("digest", {"causes": ", ".join(causes)}, evidence, tokens)
+
+
+def _filled(name: str, fixed: dict[str, str], evidence: list[Evidence], tokens: int) -> Prompt:
+    """The evidence gets the room that the fixed parts leave."""
+    frame = sum(len(message["content"]) for message in _render(name, **fixed, evidence=""))
+    shown = _fit(evidence, max(tokens * _CHARS_PER_TOKEN - frame, 600))
+    lines = "\n".join(_line(item, shown[item.id]) for item in evidence if item.id in shown)
+    return Prompt(_render(name, **fixed, evidence=lines), shown, "")
+
+
+def repair_turn(reply: str, problems: str) -> list[dict[str, Any]]:
+    from langchain_core.prompts import PromptTemplate
+
+    request = PromptTemplate.from_template(prompt_text("repair")).format(problems=problems)
+    return [{"role": "assistant", "content": shorten(reply, 2000) or "-"}, {"role": "user", "content": request}]
+
+
+def evidence_lines(evidence: list[Evidence]) -> str:
+    return "\n".join(_line(item, item.text) for item in evidence)
+
+
+def _render(name: str, **values: str) -> list[dict[str, Any]]:
+    silence_dependencies()
+    import langsmith
+    from langchain_core.messages import convert_to_openai_messages
+    from langchain_core.prompts import ChatPromptTemplate
+
+    langsmith.configure(enabled=False)
+    template = ChatPromptTemplate.from_messages([("system", prompt_text("system")), ("user", prompt_text(name))])
+    messages: list[dict[str, Any]] = list(convert_to_openai_messages(template.format_messages(**values)))
+    return messages
+
+
+def prompt_text(name: str) -> str:
+    return (files("dbt_why_prompts") / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def as_data(value: object) -> str:
+    """As JSON with `<` escaped before a slash, log text cannot close the tag that holds it."""
+    return json.dumps(redact_tree(value), ensure_ascii=False).replace("</", "<\\/")
+
+
+def _line(evidence: Evidence, text: str) -> str:
+    fields = {"id": evidence.id, "kind": evidence.kind, "file": evidence.file, "line": evidence.line, "text": text}
+    # A log's line numbers grow from run to run, and would keep the same failure from meeting its cached answer.
+    if evidence.file and ".log" in evidence.file:
+        del fields["line"]
+    return as_data({name: value for name, value in fields.items() if value is not None})
+
+
+def _entries(entries: list[Entry], room: int) -> str:
+    unique = list({entry.id: entry for entry in entries if entry.body}.values())[:3]
+    texts = [f"# {e.id}: {e.title}\n{' '.join(e.body.replace('## ', '').split())}" for e in unique]
+    return redact_for_others("\n".join(shorten(text, max(room // len(texts) - 1, 1)) for text in texts))
+
+
+def _fit(evidence: list[Evidence], room: int) -> dict[str, str]:
+    """The most telling evidence first, and no one piece takes more than half of what is left."""
+    shown = {}
+    for item in sorted(evidence, key=lambda item: _LAST.index(item.kind) + 1 if item.kind in _LAST else 0):
+        text = "\n".join(filter(None, (line.strip() for line in redact_for_others(item.text).split("\n"))))
+        text = shorten(text, max(room // 2, 200))
+        if (cost := len(_line(item, text)) + 1) <= room:
+            shown[item.id], room = text, room - cost
+    return shown

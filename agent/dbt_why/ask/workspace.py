@@ -1,0 +1,110 @@
+"""One project or run, opened for questions. Each part is read when first needed and then remembered."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dbt_why.audit.auditing import AuditOptions, audit_nodes, own_nodes
+from dbt_why.audit.load import open_project
+from dbt_why.audit.project import AuditedProject
+from dbt_why.base.settings import Probing, Settings
+from dbt_why.errors import UnusableInput
+from dbt_why.explain.pipeline import explain
+from dbt_why.history.identity import job_name
+from dbt_why.history.last_good import LastGood
+from dbt_why.playbook.library import Library
+from dbt_why.project.changes.baseline import Baseline
+from dbt_why.project.changes.earlier import Sources
+from dbt_why.project.project import Project
+from dbt_why.report import Audit, Report
+from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.run import name_of
+from dbt_why.runs.sources.files import RunFiles
+from dbt_why.views.wording import without_scratch
+
+if TYPE_CHECKING:
+    from dbt_why.history.store import History
+
+
+@dataclass
+class Workspace:
+    files: RunFiles | None
+    library: Library
+    settings: Settings
+    state: Path | None = None
+    probing: Probing | None = None
+    invocation_id: str | None = None
+    history: "History | None" = None
+    notes: list[str] = field(default_factory=list)
+    _audits: dict[tuple[frozenset[str], bool], Audit] = field(default_factory=dict)
+
+    @cached_property
+    def report(self) -> Report | None:
+        return self._report(None)
+
+    @cached_property
+    def probed_report(self) -> Report | None:
+        return self._report(self.probing) if self.probing else self.report
+
+    @cached_property
+    def project(self) -> AuditedProject | None:
+        if not (files := self.files) or files.console:
+            return None
+        try:
+            return open_project(files, [], history=self.history)
+        except UnusableInput:
+            advice = "; run `dbt compile` in the project" * files.in_place
+            self.notes.append(f"the project's code was not read, because manifest.json is missing or damaged{advice}")
+            return None
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return own_nodes(self.project) if self.project else []
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        if not self.project or not self.files:
+            return None
+        last_good = None
+        if self.history and (report := self.report):
+            finished_at = report.run.finished_at or datetime.now(UTC)
+            last_good = LastGood(self.history, job_name(report), report.run.key, finished_at)
+        earlier = Sources(self.state or self.files.state, last_good.manifest if last_good else None)
+        project = Project(self.project.codebase, earlier)
+        baseline = project.baseline()
+        self.notes += project.could_not_look
+        return baseline
+
+    def find(self, name: str) -> Node | None:
+        """By its unique id or its short name."""
+        manifest = self.project.manifest if self.project else None
+        if not manifest:
+            return None
+        ids = manifest.ids("model", "snapshot", "seed", "source", "test", "unit_test", "exposure", "macro")
+        return manifest.get(name) or next(manifest.nodes(i for i in ids if name_of(i).lower() == name.lower()), None)
+
+    def with_ancestors(self, nodes: list[Node]) -> list[Node]:
+        assert self.project
+        ids = {node.unique_id for node in nodes}
+        ids |= set(self.project.manifest.ancestors(*ids))
+        return [node for node in self.nodes if node.unique_id in ids]
+
+    def audit(self, nodes: list[Node], probe: bool) -> Audit:
+        """Probes cost money, so the same nodes are audited once."""
+        assert self.project
+        key = frozenset(node.unique_id for node in nodes), probe and self.probing is not None
+        if key not in self._audits:
+            options = AuditOptions(probing=self.probing if probe else None)
+            self._audits[key] = audit_nodes(self.project, nodes, self.library.playbook, options, [])
+        return self._audits[key]
+
+    def _report(self, probing: Probing | None) -> Report | None:
+        if not self.files:
+            return None
+        try:
+            return explain(self.files, self.library, self.state, self.invocation_id, probing, self.history)
+        except UnusableInput as reason:
+            self.notes.append(without_scratch(str(reason)))
+            return None

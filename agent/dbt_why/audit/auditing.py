@@ -1,0 +1,135 @@
+"""Audit a project: its nodes, then each check's leads, then probes where allowed, then the findings."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dbt_why.audit.findings import findings_of, leads_of, reason_to_ignore, unknown_ignores
+from dbt_why.audit.lead import Lead
+from dbt_why.audit.load import from_artifacts, last_invocation, open_project
+from dbt_why.audit.project import AuditedProject
+from dbt_why.audit.selection import selected
+from dbt_why.base.progress import working
+from dbt_why.base.redact import sanitised
+from dbt_why.base.settings import Probing
+from dbt_why.base.text import listed, plural
+from dbt_why.playbook.load import Playbook
+from dbt_why.project.warehouse.dbt_show import CannotProbe
+from dbt_why.project.warehouse.session import first_queries, open_session
+from dbt_why.report import Audit, Silenced
+from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.run import name_of
+from dbt_why.runs.sources.files import RunFiles
+
+if TYPE_CHECKING:
+    from dbt_why.history.store import History
+
+_KINDS = ("model", "snapshot", "seed", "source")
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    select: list[str] = field(default_factory=list)
+    exclude: list[str] = field(default_factory=list)
+    state: Path | None = None
+    compare: Path | None = None
+    probing: Probing | None = None
+    history: "History | None" = None
+
+
+def audit(files: RunFiles, playbook: Playbook, options: AuditOptions) -> Audit:
+    notes: list[str] = []
+    project = open_project(files, notes, options.compare, options.history)
+    nodes = selected(project.manifest, own := own_nodes(project), options.select, options.exclude)
+    known = (
+        {node.name for node in own}
+        | set(map(name_of, project.manifest.disabled))
+        | {Path(n.file or "").stem for n in own}
+    )
+    folders = tuple({f"{node.file.partition('/')[0]}/" for node in own if node.file and node.resource_type == "model"})
+    if new := [
+        file for file in files.source_files(".sql") if file.startswith(folders) and Path(file).stem not in known
+    ]:
+        notes.append(f"{listed(new)}: not in the manifest, so not checked; run dbt compile")
+    if damaged := [name_of(i) for i in project.manifest.ids(*_KINDS, "test") if not project.manifest.get(i)]:
+        notes.append(f"{listed(damaged)}: damaged in the manifest, so not checked; run dbt compile")
+    return audit_nodes(project, nodes, playbook, options, notes)
+
+
+def own_nodes(project: AuditedProject) -> list[Node]:
+    """A fault in an installed package is not the user's to fix."""
+    return [node for node in project.manifest.nodes(project.manifest.ids(*_KINDS)) if project.codebase.is_own(node)]
+
+
+def audit_nodes(
+    project: AuditedProject, nodes: list[Node], playbook: Playbook, options: AuditOptions, notes: list[str]
+) -> Audit:
+    with working(f"auditing {plural(len(nodes), 'node')}"):
+        unparsed = [n.unique_id for n in nodes if n.resource_type in _KINDS[:2] and not project.model(n)]
+        leads = leads_of(project, nodes, unparsed, probing=options.probing is not None)
+        if options.state:
+            leads = _new_against(
+                from_artifacts(options.state, "--state", project.runs, project.remembered), project, leads
+            )
+    reasons = {lead: reason for lead in leads if (reason := reason_to_ignore(lead)) is not None}
+    notes += [
+        f"{lead.node.name} ignores {lead.cause} with no reason, so it is still reported"
+        for lead, r in reasons.items()
+        if not r
+    ]
+    notes += [
+        f"{n.name} ignores {cause}, which is no cause that the audit knows"
+        for n in nodes
+        for cause in unknown_ignores(n)
+    ]
+    leads = [lead for lead in leads if not reasons.get(lead)]
+    if outdated := [n.name for n in nodes if (s := project.codebase.source(n.unique_id)) and s.outdated]:
+        notes.append(
+            f"{listed(outdated)} changed after the manifest was written; run dbt compile to audit today's code"
+        )
+
+    result = Audit(nodes=len(nodes), target=last_invocation(project).target, notes=notes)
+    if options.probing and options.probing.preview:
+        result.probes = list(dict.fromkeys(query for lead in leads for query in first_queries(lead.probe())))
+    elif options.probing:
+        _probe(project, leads, options.probing, result)
+    result.findings = findings_of(leads, project, playbook)
+    result.suspicions = sum(lead.standing == "possible" for lead in leads)
+    result.cleared = sum(lead.standing == "cleared" for lead in leads)
+    result.unparsed = sorted(set(unparsed))
+    result.silenced = [
+        Silenced(node=lead.node.unique_id, cause=lead.cause, reason=r)
+        for lead, r in reasons.items()
+        if r and lead.standing != "possible"
+    ]
+    return sanitised(result)
+
+
+def _new_against(before: AuditedProject, project: AuditedProject, leads: list[Lead]) -> list[Lead]:
+    """A suspicion about a node that changed is new too: the change may be what makes it true."""
+    old_nodes = list(before.manifest.nodes({lead.node.unique_id for lead in leads}))
+    known = {(lead.node.unique_id, lead.cause, lead.standing, lead.summary) for lead in leads_of(before, old_nodes, [])}
+    same = {n.unique_id for n in old_nodes if (now := project.codebase.node(n.unique_id)) and now.code == n.code}
+    possible = [lead for lead in leads if lead.standing == "possible" and lead.node.unique_id not in same]
+    standing = (lead for lead in leads if lead.standing != "possible")
+    return [*(s for s in standing if (s.node.unique_id, s.cause, s.standing, s.summary) not in known), *possible]
+
+
+def _probe(project: AuditedProject, leads: list[Lead], probing: Probing, result: Audit) -> None:
+    """Findings go before suspicions, so that the cap on probes cuts the least promising."""
+    ordered = sorted(leads, key=lambda lead: lead.standing == "possible")
+    try:
+        with open_session(project.codebase.files, last_invocation(project), probing) as session:
+            problems = session.run([lead.probe() for lead in ordered])
+            result.probes_run = session.answered
+    except CannotProbe as reason:
+        result.notes.append(f"no probes ran, because {reason}; these are the findings from the files alone")
+        return
+    by_problem: dict[str, list[str]] = {}
+    for lead, problem in zip(ordered, problems, strict=True):
+        if problem:
+            by_problem.setdefault(problem, []).append(name_of(lead.node.unique_id))
+    for problem, names in by_problem.items():
+        result.notes.append(
+            f"{plural(len(names), 'probe')} did not finish ({listed(list(dict.fromkeys(names)))}): {problem}"
+        )

@@ -1,0 +1,1 @@
+"""What every room needs: settings, masking, limits and text."""

@@ -1,0 +1,1 @@
+"""From one run to a Report: the line, the root cause and the way back."""

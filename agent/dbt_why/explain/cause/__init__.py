@@ -1,0 +1,1 @@
+"""From a located failure to its root cause."""

@@ -1,0 +1,70 @@
+"""Turn the position in a warehouse's message into an offset in the statement, checked against the message."""
+
+import re
+from itertools import accumulate
+
+from dbt_why.base import wordings
+
+_REACH = 5000
+"""Generated SQL can be one line of megabytes."""
+
+
+def offset_in(sql: str, message: str, subject: str, as_sent: bool) -> int | None:
+    """`subject` is the name that the message is about. `as_sent` is false for compiled code, whose lines differ."""
+    lines = sql.split("\n")
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    if match := wordings.find("locate.excerpt", message):
+        found = _by_excerpt(lines, match, subject, as_sent)
+    else:
+        found = _by_numbers(lines, message, subject) if as_sent else None
+    return starts[found[0]] + found[1] if found else None
+
+
+def _by_excerpt(lines: list[str], match: re.Match[str], subject: str, as_sent: bool) -> tuple[int, int] | None:
+    cut = 3 if match["text"].startswith("...") else 0
+    excerpt = match["text"][cut:].removesuffix("...").rstrip()
+    holding = [index for index, line in enumerate(lines) if excerpt.strip() and excerpt in line.replace("\t", " ")]
+    stated = int(match["line"]) - 1
+    if as_sent and stated in holding:
+        index = stated
+    elif len(holding) == 1:
+        index = holding[0]
+    else:
+        return None
+    begins = lines[index].replace("\t", " ").find(excerpt)
+    caret = len(match["caret"] or "") - len(match["lead"]) - cut
+    if 0 <= caret < len(excerpt):
+        return index, begins + caret
+    return index, _near(lines[index], subject, begins) or begins + len(excerpt) - len(excerpt.lstrip())
+
+
+def _by_numbers(lines: list[str], message: str, subject: str) -> tuple[int, int] | None:
+    found = wordings.find("locate.position", message)
+    if not found:
+        return None
+    stated = int(found["line"]) - 1
+    column = int(found["offset"]) if "offset" in found.groupdict() else int(found["column"]) - 1
+    # Some drivers trim the statement before they send it.
+    blank = next((index for index, line in enumerate(lines) if line.strip()), 0)
+    for index in dict.fromkeys((stated, stated + blank)):
+        line = lines[index] if 0 <= index < len(lines) else ""
+        if subject and (near := _near(line, subject, column)) is not None:
+            return index, near
+        if not subject and _starts_a_token(line, column):
+            return index, column
+    return None
+
+
+def _starts_a_token(line: str, column: int) -> bool:
+    inside_a_word = column > 0 and re.fullmatch(r"\w\w", line[column - 1 : column + 1])
+    return bool(line[column : column + 1].strip()) and not inside_a_word
+
+
+def _near(line: str, subject: str, column: int) -> int | None:
+    """Where the subject starts, with its qualifiers, nearest to the column."""
+    edge = r"(?<![\w$])" if subject[:1].isalnum() else ""
+    tail = r"(?![\w$])" if subject[-1:].isalnum() else ""
+    pattern = rf"""{edge}(?:[\w$"`-]{{1,200}}+\.){{0,3}}["`]?{re.escape(subject)}{tail}"""
+    found = re.compile(pattern, re.IGNORECASE).finditer(line, max(column - _REACH, 0), column + _REACH)
+    starts = [match.start() for match in found] if subject else []
+    return min(starts, key=lambda start: abs(start - column), default=None)

@@ -1,0 +1,50 @@
+"""Let only reading through, because `dbt show` will run anything."""
+
+import re
+
+from sqlglot import exp
+
+from dbt_why.project.code.sketch import UNKNOWN
+from dbt_why.project.sql.parse import dialect_of, parse
+
+_WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into, exp.Lock, exp.TruncateTable, exp.NextValueFor)
+# Functions that a select can call to change something, or to reach another server.
+_ACTS = re.compile(
+    r"nextval|setval|set_config|checkpoint|force_checkpoint|query|openquery|openrowset|external_query|execute"
+    r"|(?:dblink|lo_|system\$|xp_|sp_|query_to_|postgres_execute|mysql_execute|http_|reflect|java_method)\w*"
+    r"|pg_(?!typeof)\w+",
+    re.IGNORECASE,
+)
+
+
+class Refused(Exception):
+    """The query is not sent. The message says why."""
+
+
+def read_only(sql: str, adapter: str | None) -> str:
+    """The query as written back from its checked tree, so that nothing runs that the check did not see."""
+    written = _checked(sql, adapter).sql(dialect_of(adapter), comments=False)
+    _checked(written, adapter)
+    return written
+
+
+def as_text(sql: str) -> str:
+    """dbt renders an inline query as Jinja. With every opening brace escaped, there is none to render."""
+    return sql.replace("{", "{{ '{' }}")
+
+
+def _checked(sql: str, adapter: str | None) -> exp.Expr:
+    if UNKNOWN in sql:
+        raise Refused("the model is not compiled; run dbt compile")
+    statements = parse(sql, adapter)
+    if len(statements) != 1 or not isinstance(statements[0], exp.Query):
+        raise Refused("it is not one select statement")
+    for part in statements[0].walk():
+        if isinstance(part, _WRITES) or (
+            isinstance(part, exp.CTE) and not isinstance(part.this, exp.Query | exp.Values)
+        ):
+            raise Refused(f"it holds {part.key}, which can write")
+        is_sequence = isinstance(part, exp.Column) and part.name.lower() == "nextval"
+        if is_sequence or (isinstance(part, exp.Anonymous) and _ACTS.fullmatch(part.name)):
+            raise Refused(f"it calls {part.name}, which can change something")
+    return statements[0]

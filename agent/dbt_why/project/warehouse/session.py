@@ -1,0 +1,154 @@
+"""Run many probes side by side. Each dbt call costs seconds, so each round of their queries is one union."""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dbt_why.base.progress import working
+from dbt_why.base.settings import Probing
+from dbt_why.base.text import plural
+from dbt_why.project.warehouse.dbt_show import CannotProbe, DbtShow, QueryFailed, Row
+from dbt_why.project.warehouse.guard import Refused, read_only
+from dbt_why.runs.run import Invocation
+from dbt_why.runs.sources.files import RunFiles
+
+Values = list[str | None]
+Probe = Generator[list[str], list[Values], None]
+"""Yields queries whose one column is named `probed`, and is sent the values of each. It may go on for more rounds."""
+
+_BATCH_CHARS = 24_000
+"""Windows allows 32,767 characters for a whole command line."""
+_TEXT = {"bigquery": "string", "databricks": "string", "spark": "string", "clickhouse": "String"}
+
+
+@dataclass
+class Session:
+    show: DbtShow
+    adapter: str | None
+    limit: int
+    sent: int = 0
+    stopped: str | None = None
+    """Why no more probes can run."""
+    _answers: dict[str, Values | str] = field(default_factory=dict)
+    _connected: bool = False
+
+    def run(self, probes: list[Probe]) -> list[str | None]:
+        """For each probe, why it could not finish."""
+        problems: list[str | None] = [None] * len(probes)
+        replies: dict[int, list[Values] | None] = dict.fromkeys(range(len(probes)))
+        while replies:
+            asked = {index: queries for index, reply in replies.items() if (queries := _step(probes[index], reply))}
+            self._answer([query for queries in asked.values() for query in queries])
+            replies = {}
+            for index, queries in asked.items():
+                answers = [self._answers[query] for query in queries]
+                problems[index] = next((answer for answer in answers if isinstance(answer, str)), None)
+                if problems[index] is None:
+                    replies[index] = [answer for answer in answers if not isinstance(answer, str)]
+        return problems
+
+    def rows(self, sql: str) -> list[Row]:
+        """One query with any columns. Raises QueryFailed."""
+        if self.stopped or self.sent >= self.limit:
+            raise QueryFailed(self.stopped or self._over_limit)
+        self.sent += 1
+        try:
+            with working("probing the warehouse through dbt"):
+                return self.show.rows(sql)
+        except (CannotProbe, Refused) as error:
+            raise QueryFailed(str(error)) from error
+
+    @property
+    def answered(self) -> int:
+        return sum(not isinstance(answer, str) for answer in self._answers.values())
+
+    @property
+    def _over_limit(self) -> str:
+        return f"the limit of {plural(self.limit, 'probe')} was reached; raise max_probes or select fewer nodes"
+
+    def _answer(self, queries: list[str]) -> None:
+        batches: list[list[str]] = [[]]
+        for query in dict.fromkeys(query for query in queries if query not in self._answers):
+            try:
+                read_only(query, self.adapter)
+            except Refused as reason:
+                self._answers[query] = f"not sent, because {reason}"
+                continue
+            if self.sent >= self.limit:
+                self._answers[query] = self._over_limit
+                continue
+            self.sent += 1
+            if batches[-1] and sum(map(len, batches[-1])) + len(query) > _BATCH_CHARS:
+                batches.append([])
+            batches[-1].append(query)
+        for batch in filter(None, batches):
+            self._send(batch)
+
+    def _send(self, batch: list[str]) -> None:
+        try:
+            if self.stopped:
+                raise CannotProbe(self.stopped)
+            with working(f"probing through dbt: {len(self._answers)} of {self.sent} queries answered"):
+                self._try(batch)
+        except CannotProbe as reason:
+            self.stopped = str(reason)
+            self._answers |= {query: self.stopped for query in batch if query not in self._answers}
+
+    def _try(self, batch: list[str]) -> None:
+        """One bad query fails the whole union, so a failed batch is halved."""
+        try:
+            rows = self.show.rows(union(batch, self.adapter))
+        except (QueryFailed, Refused) as error:
+            self._check_connection()
+            if len(batch) == 1:
+                self._answers[batch[0]] = str(error)
+                return
+            self._try(batch[: len(batch) // 2])
+            self._try(batch[len(batch) // 2 :])
+            return
+        self._connected = True
+        for number, query in enumerate(batch):
+            values = (row["probed"] for row in rows if int(row["probe"]) == number)
+            self._answers[query] = [None if value is None else str(value) for value in values]
+
+    def _check_connection(self) -> None:
+        try:
+            if not self._connected:
+                self.show.rows("select 1 as probed")
+        except QueryFailed as error:
+            raise CannotProbe(f"dbt cannot run a query: {error}") from error
+        self._connected = True
+
+
+@contextmanager
+def open_session(files: RunFiles, invocation: Invocation, probing: Probing) -> Iterator[Session]:
+    """Raises CannotProbe."""
+    with TemporaryDirectory(prefix="dbt-why-") as scratch:
+        show = DbtShow(files, invocation, probing.target, probing.settings.probe_seconds, Path(scratch))
+        yield Session(show, invocation.adapter, probing.settings.max_probes)
+
+
+def union(queries: list[str], adapter: str | None) -> str:
+    text = _TEXT.get(adapter or "", "varchar(500)")
+    return "\nunion all\n".join(
+        f"select {number} as probe, cast(probed as {text}) as probed from ({query}) as probe_{number}"
+        for number, query in enumerate(queries)
+    )
+
+
+def first_queries(probe: Probe) -> list[str]:
+    return _step(probe, None)
+
+
+def number(values: Values) -> int:
+    """The count that a query returned. An empty sum is zero."""
+    return round(float(values[0])) if values and values[0] else 0
+
+
+def _step(probe: Probe, reply: list[Values] | None) -> list[str]:
+    try:
+        return next(probe) if reply is None else probe.send(reply)
+    except StopIteration:
+        return []

@@ -1,0 +1,136 @@
+"""Pieces of probe SQL in the adapter's dialect. Every name from an artifact goes in through here, quoted."""
+
+import re
+from collections.abc import Iterable
+from functools import cache, cached_property
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+
+from dbt_why.project.sql.parse import dialect_of, parse
+from dbt_why.project.warehouse.session import Values
+from dbt_why.runs.artifacts.node import Node
+
+_NUMBERED_ROWS = {"snowflake": "order by 1", "databricks": "order by 1", "spark": "order by 1"}
+_NUMBERED_ROWS |= dict.fromkeys(("tsql", "fabric"), "order by (select null)")
+
+
+class Writer:
+    def __init__(self, adapter: str | None) -> None:
+        self.adapter, self.dialect = adapter, dialect_of(adapter)
+        self.column = cache(self._column)
+        self._relations: dict[str, str] = {}
+
+    def sql(self, tree: exp.Expr) -> str:
+        return tree.sql(self.dialect, comments=False)
+
+    def portable(self, duckdb_sql: str, **parts: exp.Expr) -> str:
+        """An expression written for DuckDB, with `:name` placeholders, in this dialect."""
+        return self.sql(exp.replace_placeholders(sqlglot.parse_one(duckdb_sql, "duckdb"), **parts))
+
+    def exact(self, name: str) -> str:
+        """A name as the warehouse itself reported it."""
+        return self.sql(exp.to_identifier(name, quoted=True))
+
+    def _column(self, name: str, table: str = "") -> str:
+        """A name as users write it, in the case that the warehouse folds it to. A key may also be an expression."""
+        trees = [] if re.fullmatch(r"\w+", name) else parse(f"select {name}", self.adapter)
+        if len(trees) == 1 and isinstance(trees[0], exp.Select) and len(trees[0].expressions) == 1:
+            tree = trees[0].expressions[0].copy()
+            for column in tree.find_all(exp.Column):
+                column.set("table", exp.to_identifier(table) if table else None)
+            return f"({self.sql(tree)})"
+        folded = normalize_identifiers(exp.Identifier(this=name, quoted=False), self.dialect).name
+        return f"{table}.{self.exact(folded)}" if table else self.exact(folded)
+
+    def columns(self, names: Iterable[str], table: str = "") -> str:
+        return ", ".join(self.column(name, table) for name in sorted(names))
+
+    def same(self, names: Iterable[str], one: str, other: str) -> str:
+        return " and ".join(f"{self.column(name, one)} = {self.column(name, other)}" for name in sorted(names))
+
+    def text(self, value: str) -> str:
+        return self.sql(exp.Literal.string(value))
+
+    def relation(self, node: Node) -> str:
+        if node.unique_id not in self._relations:
+            self._relations[node.unique_id] = self._relation(node)
+        return self._relations[node.unique_id]
+
+    def _relation(self, node: Node) -> str:
+        """dbt's own spelling follows the project's quoting, so it is kept where it is a plain name."""
+        try:
+            table = sqlglot.parse_one(node.relation_name or "", self.dialect, into=exp.Table)
+        except SqlglotError:
+            table = None
+        plain = table and not table.alias and all(isinstance(part, exp.Identifier | exp.Table) for part in table.walk())
+        return self.sql(table if table and plain else exp.table_(node.table, node.schema, node.database, quoted=True))
+
+    def count(self, relation: str, where: str = "") -> str:
+        return f"select count(*) as probed from {relation}" + (f" where {where}" if where else "")
+
+    def repeats(self, relation: str, key: Iterable[str], where: str = "") -> str:
+        """How many rows there are beyond one for each key."""
+        kept = f" where {where}" if where else ""
+        groups = f"select count(*) as n from {relation}{kept} group by {self.columns(key)}"
+        return f"select coalesce(sum(n - 1), 0) as probed from ({groups}) as counted"
+
+    def differing(self, one: str, other: str) -> str:
+        """How many rows only one of two relations or bracketed queries has."""
+        minus = "except distinct" if self.dialect == "bigquery" else "except"
+        first, second = f"select * from {one} as one_side", f"select * from {other} as other_side"
+        return self.count(f"(({first} {minus} {second}) union all ({second} {minus} {first})) as differing")
+
+    def row_number(self) -> str:
+        return f"row_number() over ({_NUMBERED_ROWS.get(self.dialect, '')})"
+
+    def columns_of(self, node: Node) -> str:
+        """One `position:name` for each column that a relation really has."""
+        database, schema = node.database or "", node.schema or ""
+        where = [f"lower(table_name) = {self.text(node.table.lower())}"]
+        if self.dialect == "bigquery":
+            catalogue = f"{self.exact(database)}.{self.exact(schema)}.INFORMATION_SCHEMA.COLUMNS"
+        else:
+            where.append(f"lower(table_schema) = {self.text(schema.lower())}")
+            shared = self.dialect in ("duckdb", "postgres", "redshift", "clickhouse") or not database
+            catalogue = (
+                "information_schema.columns" if shared else f"{self.column(database)}.information_schema.columns"
+            )
+            where += [f"lower(table_catalog) = {self.text(database.lower())}"] * (self.dialect == "duckdb")
+        return f"select {self._position_and_name} as probed from {catalogue} where {' and '.join(where)}"
+
+    @cached_property
+    def _position_and_name(self) -> str:
+        return self.portable("cast(ordinal_position as varchar) || ':' || cast(column_name as varchar)")
+
+    def over_inputs(self, select: exp.Expr, items: str, where: str = "") -> str:
+        """Other items and another filter over a select's own tables and joins."""
+        body = exp.Select(expressions=[exp.Var(this=items)], joins=[j.copy() for j in select.args.get("joins") or []])
+        body.set("from_", select.args["from_"].copy())
+        body.set("where", exp.Where(this=exp.Var(this=where)) if where else None)
+        return self.standalone(select, body)
+
+    def standalone(self, select: exp.Expr, body: exp.Select) -> str:
+        """`body`, with the CTEs that `select` can see in its own query."""
+        ctes: list[exp.Expr] = []
+        recursive = False
+        part: exp.Expr | None = select
+        came_from: exp.Expr | None = None
+        while part:
+            # From inside a CTE, only the CTEs before it are visible.
+            clause = part if isinstance(part, exp.With) else part.args.get("with_")
+            if clause and clause is not came_from:
+                ctes = [*clause.expressions[: came_from.index if clause is part and came_from else None], *ctes]
+                recursive |= bool(clause.args.get("recursive"))
+            part, came_from = part.parent, part
+        named = {cte.alias.lower(): cte.copy() for cte in ctes}
+        body.set("with_", exp.With(expressions=list(named.values()), recursive=recursive) if named else None)
+        return self.sql(body)
+
+
+def column_names(values: Values) -> list[str]:
+    """The answer to `columns_of`, in the table's order."""
+    pairs = (value.partition(":") for value in values if value)
+    return [name for _, _, name in sorted(pairs, key=lambda pair: int(pair[0]))]

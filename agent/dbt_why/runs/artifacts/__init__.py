@@ -1,0 +1,1 @@
+"""dbt's JSON artifacts, and the flags that they record."""

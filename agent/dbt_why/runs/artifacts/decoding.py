@@ -1,0 +1,81 @@
+"""Open dbt's own files, which are UTF-8 unless someone saved them again."""
+
+import io
+import json
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from dbt_why.base import limits
+from dbt_why.base.text import shorten
+from dbt_why.runs.sources.files import RunFiles
+
+Shape = TypeVar("Shape")
+_YEARS = (1000, 9000)
+"""Nearer to the ends of the calendar, a change of zone or a period's start overflows."""
+
+
+class Damaged(Exception):
+    """A file that cannot be read. The others may still tell the story."""
+
+
+class Metadata(msgspec.Struct):
+    invocation_id: str | None = None
+    generated_at: str | None = None
+    dbt_version: str | None = None
+    adapter_type: str | None = None
+    project_name: str | None = None
+
+
+def open_utf8(path: Path) -> BinaryIO:
+    stream = path.open("rb", buffering=0)  # a buffer would be joined to the rest, and so copy the whole file
+    encoding = json.detect_encoding(stream.read(4).replace(bytes(4), b""))
+    stream.seek(0)
+    if encoding == "utf-8":
+        return stream
+    stream.close()
+    stat = path.stat()
+    limits.refuse_above(stat.st_size, limits.INVOCATION_BYTES, f"{path.name}, saved as {encoding},")
+    return io.BytesIO(_as_utf8(path, encoding, (stat.st_size, stat.st_mtime_ns)))
+
+
+@lru_cache(maxsize=1)
+def _as_utf8(path: Path, encoding: str, _version: tuple[int, int]) -> bytes:
+    """A log is opened again for each invocation in it."""
+    return path.read_bytes().decode(encoding, "replace").encode()
+
+
+def read_json(path: Path, shape: type[Shape]) -> Shape:
+    try:
+        limits.refuse_above(path.stat().st_size, limits.JSON_BYTES, path.name)
+        with open_utf8(path) as stream:
+            # A full disk or a crash pads a file with NULs, and Windows' `copy` ends one with Ctrl-Z.
+            return msgspec.json.decode(stream.read().rstrip(b"\0\x1a"), type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError, OSError) as error:
+        raise Damaged(str(error)) from error
+
+
+def tolerant(files: RunFiles, path: Path | None, read: Callable[[Path], Shape], notes: list[str]) -> Shape | None:
+    """None for a file that is absent, and with a note for one that is damaged."""
+    if path is None or not path.is_file():
+        return None
+    try:
+        return read(path)
+    except (Damaged, OSError) as error:
+        notes.append(f"{files.name(path)} is damaged and was not used ({shorten(str(error), 80)})")
+        return None
+
+
+def parse_time(text: str | None) -> datetime | None:
+    """dbt's stamps with no zone are UTC."""
+    try:
+        moment = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    if not _YEARS[0] <= moment.year <= _YEARS[1]:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,177 @@
+"""manifest.json, decoded one node at a time: it can be over 100 MB, and a diagnosis needs a handful of nodes."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from dbt_why.runs.artifacts.decoding import Damaged, Metadata, read_json
+from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.secrets.rendered import remember_rendered
+
+_Section = dict[str, msgspec.Raw] | None
+
+
+class _File(msgspec.Struct):
+    metadata: Metadata
+    nodes: dict[str, msgspec.Raw]
+    sources: _Section = None
+    macros: _Section = None
+    exposures: _Section = None
+    groups: _Section = None
+    unit_tests: _Section = None
+    disabled: _Section = None
+    selectors: Any = None
+    child_map: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _Materialization(msgspec.Struct):
+    materialized: Any = None
+
+
+class _Macros(msgspec.Struct):
+    macros: list[str | None] | None = None
+
+
+class _Outline(msgspec.Struct):
+    """What is asked of every descendant of a failure, and those can be the whole project."""
+
+    config: _Materialization | None = None
+    depends_on: _Macros | None = None
+    fqn: list[str] | None = None
+
+
+_NODE = msgspec.json.Decoder(Node)
+_OUTLINE = msgspec.json.Decoder(_Outline)
+_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+
+
+class Manifest:
+    def __init__(self, nodes: Mapping[str, bytes | msgspec.Raw]) -> None:
+        """Each node's JSON by its id."""
+        self.path = Path("manifest.json")
+        self.metadata = Metadata()
+        self.disabled: list[str] = []
+        self.selectors: list[dict[str, Any]] = []
+        self._child_map = msgspec.Raw(b"null")
+        self._raw = nodes
+        self._decoded: dict[str, Node | None] = {}
+        self._outline = cache(self._read_outline)
+
+    @classmethod
+    def read(cls, path: Path) -> "Manifest":
+        file = read_json(path, _File)
+        for section in (file.sources, file.macros, file.exposures, file.groups, file.unit_tests):
+            file.nodes.update(section or {})
+        if not file.nodes:
+            raise Damaged("it holds no nodes")
+        manifest = cls(file.nodes)
+        manifest.path, manifest.metadata, manifest.disabled = path, file.metadata, list(file.disabled or {})
+        manifest._child_map = file.child_map
+        selectors = file.selectors.values() if isinstance(file.selectors, dict) else ()
+        manifest.selectors = [each for each in selectors if isinstance(each, dict)]
+        return manifest
+
+    @property
+    def has_default_selector(self) -> bool:
+        return any(selector.get("default") for selector in self.selectors)
+
+    @cached_property
+    def folder_names(self) -> set[str]:
+        """The packages and top folders. Given such a name, dbt selects all that is inside."""
+        paths = (self._outline(unique_id).fqn or [] for unique_id in self.ids("model", "seed", "snapshot"))
+        return {name for path in paths for name in path[:-1][:2]}
+
+    def get(self, unique_id: str | None) -> Node | None:
+        if unique_id is None or unique_id not in self._raw:
+            return None
+        if unique_id not in self._decoded:
+            try:
+                self._decoded[unique_id] = node = _NODE.decode(self._raw[unique_id])
+            except _UNREADABLE:
+                self._decoded[unique_id] = None
+            else:
+                if not unique_id.startswith("macro."):
+                    remember_rendered(node, self.nodes(self.macros_reached(unique_id)))
+        return self._decoded[unique_id]
+
+    def ids(self, *kinds: str) -> list[str]:
+        prefixes = tuple(f"{kind}." for kind in kinds)
+        return [unique_id for unique_id in self._raw if unique_id.startswith(prefixes)]
+
+    def nodes(self, ids: Iterable[str]) -> Iterator[Node]:
+        return (node for node in map(self.get, ids) if node)
+
+    def materialized_as(self, materialization: str, ids: Iterable[str]) -> list[Node]:
+        return list(self.nodes(i for i in ids if self._materialized(i) == materialization))
+
+    def without_ephemeral(self, ids: Iterable[str]) -> list[str]:
+        return [i for i in ids if i in self._raw and self._materialized(i) != "ephemeral"]
+
+    def calling(self, macro: str, ids: Iterable[str]) -> list[str]:
+        """Those that call a macro, directly or not."""
+        callers: dict[str | None, list[str]] = {}
+        for other in self.ids("macro"):
+            for called in self._macros_called(other):
+                callers.setdefault(called, []).append(other)
+        leading = {macro, *reach([macro], lambda called: callers.get(called, []))}
+        return [unique_id for unique_id in ids if not leading.isdisjoint(self._macros_called(unique_id))]
+
+    def _macros_called(self, unique_id: str) -> list[str | None]:
+        depends_on = self._outline(unique_id).depends_on
+        return (depends_on.macros if depends_on else None) or []
+
+    def _materialized(self, unique_id: str) -> object:
+        config = self._outline(unique_id).config if unique_id.startswith("model.") else None
+        return config.materialized if config else None
+
+    def _read_outline(self, unique_id: str) -> _Outline:
+        try:
+            return _OUTLINE.decode(self._raw.get(unique_id, b"{}"))
+        except _UNREADABLE:
+            return _Outline()
+
+    def parents(self, unique_id: str) -> list[str]:
+        node = self.get(unique_id)
+        return node.parents if node else []
+
+    def children(self, unique_id: str) -> list[str]:
+        return self._children.get(unique_id, [])
+
+    def ancestors(self, *ids: str) -> list[str]:
+        """Nearest first."""
+        return reach(ids, self.parents)
+
+    def macros_reached(self, unique_id: str) -> list[str]:
+        """The macros that a node calls, directly or not."""
+        return reach([unique_id], lambda caller: node.macros if (node := self.get(caller)) else [])
+
+    def descendants(self, *ids: str, limit: int | None = None) -> list[str]:
+        """Nearest first."""
+        return reach(ids, self.children, limit)
+
+    @cached_property
+    def _children(self) -> dict[str, list[str]]:
+        try:
+            return msgspec.json.decode(self._child_map, type=dict[str, list[str]])
+        except _UNREADABLE:
+            children: dict[str, list[str]] = {}
+            for node in self.nodes(self._raw):
+                for parent in node.parents:
+                    children.setdefault(parent, []).append(node.unique_id)
+            return children
+
+
+def reach(starts: Iterable[str], step: Callable[[str], Iterable[str]], limit: int | None = None) -> list[str]:
+    """Everything that one or more steps lead to, breadth first."""
+    seen: dict[str, None] = {}
+    queue = deque(starts)
+    while queue and (limit is None or len(seen) < limit):
+        for neighbour in step(queue.popleft()):
+            if neighbour not in seen:
+                seen[neighbour] = None
+                queue.append(neighbour)
+    return list(seen)[:limit]

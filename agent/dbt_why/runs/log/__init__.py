@@ -1,0 +1,1 @@
+"""dbt's log and console output."""

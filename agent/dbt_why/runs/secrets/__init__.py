@@ -1,0 +1,1 @@
+"""The secrets that a run rendered."""

@@ -1,0 +1,169 @@
+"""Decide what failed, from a transcript and the results of the same invocation. Either may be missing."""
+
+import re
+
+from dbt_why.base import limits
+from dbt_why.runs.artifacts.results import Results
+from dbt_why.runs.log.events import Event
+from dbt_why.runs.log.transcript import Transcript
+from dbt_why.runs.run import FAILED, PASSED, Outcome, kind_of, name_of
+
+KILLED = "dbt stopped while this node was running"
+INTERRUPTED = "dbt was interrupted"
+UNTOLD = "the node failed, and dbt crashed under --fail-fast before it printed the error"
+NOTHING_SELECTED = "Nothing to do. Try checking your model configs and model specification args"
+_EPHEMERAL_ERROR = re.compile(r"error in referenced ephemeral model (\S+\w)")
+_SELECTING = ("build", "run", "test", "seed", "snapshot")
+# What dbt v2 and microbatch models put in a result when the real message is only in the log.
+_SAYS_NOTHING = re.compile(r"\s*+(?:Compilation Error|ERROR|PARTIAL SUCCESS.*+|)\s*+", re.IGNORECASE)
+
+
+def merge(transcript: Transcript | None, results: Results | None) -> list[Outcome]:
+    """Results decide a node's status. The log adds what they lack, and nodes that have no result."""
+    outcomes = list(transcript.outcomes) if transcript else []
+    if transcript:
+        _mark_cancelled(transcript)
+        _drop_follow_ons(transcript)
+    by_id = {outcome.id: outcome for outcome in outcomes if outcome.id}
+    unnamed = len(by_id) < len(outcomes)
+    decided = _decided_by_the_log(transcript, results) if transcript and results else set()
+    for result in results.outcomes if results else []:
+        logged = by_id.get(result.id or "")
+        if logged is None and transcript and unnamed and result.kind and result.name:
+            logged = transcript.progress.outcomes.find(result.kind, result.name)
+            logged = logged if logged and logged.id is None else None
+        if logged is None:
+            outcomes.append(result)
+        elif logged not in decided:
+            _overlay(logged, result)
+            logged.seconds = result.seconds
+    return outcomes
+
+
+def _decided_by_the_log(transcript: Transcript, results: Results) -> set[Outcome]:
+    """Under --fail-fast, a cancelled node's error can reach the results, and the real failure can miss them."""
+    progress = transcript.progress
+    if not progress.cancelled_from or transcript.ending.interrupted:
+        return set()
+    in_results = {outcome.id for outcome in results.outcomes if outcome.status in FAILED}
+    cancelled = {o for o in progress.cancelled if o.status == "skipped" and o.id in in_results}
+    if len(cancelled) < len(in_results):
+        return cancelled
+    return cancelled | {outcome for outcome in transcript.outcomes if outcome.status in FAILED}
+
+
+def failures(outcomes: list[Outcome], transcript: Transcript | None, results: Results | None) -> list[Outcome]:
+    if transcript is None:
+        return of_results(results) if results else []
+    failed = [outcome for outcome in outcomes if outcome.status in FAILED]
+    ending, errors = transcript.ending, transcript.errors
+    if errors and failed and all(_SAYS_NOTHING.fullmatch(o.message) and o.status == "error" for o in failed):
+        if transcript.invocation.version and transcript.invocation.version.startswith("2"):
+            return errors  # v2 marks every selected node as failed when the project does not compile
+        for outcome in failed:
+            if ending.failed_fast:
+                outcome.reading = UNTOLD
+            else:
+                outcome.context += "\n" + errors[0].message[: limits.EVIDENCE_CHARS]
+    if ending.interrupted:
+        errors = [error for error in errors if not failed and "KeyboardInterrupt" not in error.message + error.context]
+        known = failed + errors
+        return known + _unfinished(outcomes, transcript, INTERRUPTED, ending.interrupted, alone=not known)
+    if failed or errors:
+        killed = not ending.closed and not errors and transcript.progress.follows_threads and not results
+        return failed + _unfinished(outcomes, transcript, KILLED, None, alone=False) if killed else failed or errors
+    if event := ending.nothing_selected or (ending.unmatched_selector if not outcomes else None):
+        cause = ending.unmatched_selector or event
+        return [Outcome(status="error", message=cause.text.strip(), place=cause.place, context=NOTHING_SELECTED)]
+    if results and (ending.failed or not ending.closed) and (hidden := of_results(results)):
+        return hidden
+    if ending.failed:
+        queries = [query] if (query := transcript.progress.failed_other_query) and query.error else []
+        return [Outcome(status="error", message=ending.failed.text.strip(), place=ending.failed.place, queries=queries)]
+    if ending.passed or results or (ending.closed and (outcomes or transcript.invocation.id)):
+        return []
+    return _unfinished(outcomes, transcript, KILLED, transcript.last, alone=True)
+
+
+def of_results(results: Results) -> list[Outcome]:
+    """The failures that results show without a log."""
+    if not results.outcomes and results.invocation.command in _SELECTING:
+        return [Outcome(status="error", reading=NOTHING_SELECTED)]
+    return [outcome for outcome in results.outcomes if outcome.status in FAILED] or _unexplained(results.outcomes)
+
+
+def is_empty_selection(failure: Outcome) -> bool:
+    return NOTHING_SELECTED in (failure.context, failure.reading)
+
+
+def _unexplained(outcomes: list[Outcome]) -> list[Outcome]:
+    """An ephemeral model that does not compile has no result. Only its skipped children's messages name it."""
+    named = {match[1]: o for o in outcomes if (match := _EPHEMERAL_ERROR.search(o.message))}
+    return [Outcome(i, name_of(i), kind_of(i), "error", message=o.message, place=o.place) for i, o in named.items()]
+
+
+def later_errors(found: list[Outcome], transcript: Transcript | None) -> list[Outcome]:
+    """Errors that followed from the failures, such as dbt crashing while it cancels queries."""
+    known = set(found)
+    return [error for error in transcript.errors if error not in known] if transcript else []
+
+
+def _drop_follow_ons(transcript: Transcript) -> None:
+    """Under dbt v2, one YAML error brings a `not found` for everything that the file declared."""
+    unreadable = {error for error in transcript.errors if "YAML error" in error.message}
+    if not unreadable:
+        return
+    for outcome in transcript.outcomes:
+        if "not found" in outcome.message:
+            outcome.status = "unknown"
+    transcript.errors = [e for e in transcript.errors if e in unreadable or "not found" not in e.message]
+
+
+def _mark_cancelled(transcript: Transcript) -> None:
+    """A node that --fail-fast or Ctrl-C cancels logs an error, though nothing is wrong with it."""
+    cancelled = transcript.progress.cancelled
+    others = any(outcome.status in FAILED and outcome not in cancelled for outcome in transcript.outcomes)
+    if transcript.ending.interrupted or others:
+        for outcome in cancelled:
+            if outcome.status not in PASSED:
+                outcome.status, outcome.message = "running" if transcript.ending.interrupted else "skipped", ""
+    explained = [outcome for outcome in transcript.outcomes if outcome.status in FAILED and outcome.message]
+    if transcript.ending.error_count and len(explained) >= transcript.ending.error_count:
+        for outcome in transcript.outcomes:
+            if outcome.status in FAILED and not outcome.message:
+                outcome.status = "skipped"
+
+
+def _overlay(logged: Outcome, result: Outcome) -> None:
+    if logged.status == "running" and result.status == "skipped":
+        return
+    if logged.status == "running" and not logged.message:  # the log stops before the statement that failed
+        logged.queries = []
+    logged.passed_unrecorded = logged.status in PASSED and result.status == "skipped"
+    logged.id, logged.kind, logged.status = result.id, result.kind, result.status
+    is_start = len(result.message.strip()) > len(logged.message) and result.message.startswith(logged.message)
+    if not logged.message or (
+        (is_start or _is_heading(logged.message)) and not _SAYS_NOTHING.fullmatch(result.message)
+    ):
+        logged.message, logged.place = result.message, result.place if result.message else logged.place
+    logged.rows = result.rows if result.rows is not None else logged.rows
+    logged.query_id, logged.compiled_code, logged.freshness = result.query_id, result.compiled_code, result.freshness
+    logged.loaded_batches = result.loaded_batches or logged.loaded_batches
+    if result.failed_batches:
+        logged.failed_batches, logged.batches_place = result.failed_batches, result.batches_place
+
+
+def _is_heading(message: str) -> bool:
+    return "\n" not in message.strip()
+
+
+def _unfinished(
+    outcomes: list[Outcome], transcript: Transcript, reading: str, event: Event | None, alone: bool
+) -> list[Outcome]:
+    running = [outcome for outcome in outcomes if outcome.status == "running"]
+    for outcome in running:
+        outcome.status, outcome.reading, outcome.message = "error", reading, ""
+    if running or not alone:
+        return running
+    context, place = (event.text.strip(), event.place) if event else ("", None)
+    return [Outcome(status="error", reading=reading, context=context, place=place)]
