@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
 
-.PHONY: install demo test lint schema
+.PHONY: install demo test test-live lint schema
 
 install: .venv/installed
 
@@ -17,7 +18,10 @@ demo: install
 	@$(BIN)/dbt-why explain build/demo/upstream-rename/project --state build/demo/upstream-rename/state; test $$? -eq 1
 
 test: install
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
+	$(PYTEST) -m "not live"
+
+test-live: install
+	$(PYTEST) -m live
 
 lint: install
 	$(BIN)/ruff check .

@@ -24,9 +24,15 @@ def what_changed(explanation: Explanation, baseline: Baseline | None, git: Git |
     involved = _involved(clues.codebase, clues.id) if clues.id else []
     changed = [unique_id for unique_id in involved if baseline.changed(unique_id)]
     change = _bearing(explanation, baseline, git)
-    if change:
-        summary = f"changed {baseline.since}"
-    elif changed:
+    summary = f"changed {baseline.since}" if change else _untied(explanation, baseline, involved, changed)
+    verdict = _pull_request_verdict(explanation, change, involved, git)
+    return Changes(summary=summary, nodes=changed, bearing=change, pull_request=verdict) if summary or verdict else None
+
+
+def _untied(explanation: Explanation, baseline: Baseline, involved: list[str], changed: list[str]) -> str:
+    """What to say where no hunk bears on the failure."""
+    clues = explanation.clues
+    if changed:
         hunks = baseline.hunks(changed[0])
         names = listed([name_of(unique_id) for unique_id in changed])
         if len(changed) == len(hunks) == 1 and hunks[0].source.first_line:
@@ -39,8 +45,7 @@ def what_changed(explanation: Explanation, baseline: Baseline | None, git: Git |
         summary += ", which points at the data or the warehouse"
     else:
         summary = ""
-    verdict = _pull_request_verdict(explanation, change, involved, git)
-    return Changes(summary=summary, nodes=changed, bearing=change, pull_request=verdict) if summary or verdict else None
+    return summary
 
 
 def _is_comparable(explanation: Explanation) -> bool:
@@ -98,6 +103,11 @@ def _bearing(explanation: Explanation, baseline: Baseline, git: Git | None) -> C
     ]
     if choices:
         return _change(*choices[0], explanation.subject, git)
+    return _config_or_seed(explanation, baseline)
+
+
+def _config_or_seed(explanation: Explanation, baseline: Baseline) -> Change | None:
+    clues = explanation.clues
     for unique_id in filter(None, (explanation.culprit, clues.id)):
         settings = baseline.config_changes(unique_id)
         keys = [

@@ -116,7 +116,7 @@ class _Search:
 
     def _finer_or_edited(self, model: Model, scope: Scope, alias: str, columns: Key) -> Explanation | None:
         source, owner, context = inputs(scope)[alias], self._sql.owner(model, scope.expression), self._context
-        join = next((j for j in scope.expression.args.get("joins") or [] if j.alias_or_name.lower() == alias), None)
+        join = _join_to(scope, alias)
         parts = [part for part in join.walk() if "start" in part.meta] if join else []
         edited = any(context.is_new(model.spot(part)) for part in parts)
         finer = self._grain.of_input(model, source)
@@ -165,3 +165,7 @@ class _Search:
 
     def _as(self, entry_id: str) -> Clues:
         return self._context.recast(self._clues, entry_id, "likely") if self._sharpens else self._clues
+
+
+def _join_to(scope: Scope, alias: str) -> exp.Join | None:
+    return next((j for j in scope.expression.args.get("joins") or [] if j.alias_or_name.lower() == alias), None)

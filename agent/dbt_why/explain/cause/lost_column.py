@@ -54,13 +54,21 @@ def _lost_since_an_earlier_run(clues: Clues, context: Context, seen: Columns, na
         own = [column for column in seen.named.values() if column.node is node]
         statement = next(filter(word.search, earlier.get(node.unique_id, [])), "")
         added = [column for column in own if not re.search(rf"(?<!\w){re.escape(column.name)}(?!\w)", statement, re.I)]
-        aliases = (a for tree in parse(statement, clues.codebase.adapter) for a in tree.find_all(exp.Alias))
-        if old := next((Column(name, node, None, alias) for alias in aliases if alias.alias.lower() == name), None):
+        if old := _defined_in(statement, name, node, clues.codebase.adapter):
             same = [column for column in own if _same_formula(column, old)]
             return Loss(node, same[0] if len(same) == 1 else None, proven=True)
         if statement and node.resource_type == "seed":
             return Loss(node, added[0] if len(added) == 1 else None, proven=True)
     return None
+
+
+def _defined_in(statement: str, name: str, node: Node, adapter: str | None) -> Column | None:
+    aliases = (alias for tree in parse(statement, adapter) for alias in tree.find_all(exp.Alias))
+    return next((Column(name, node, None, alias) for alias in aliases if alias.alias.lower() == name), None)
+
+
+def _extends(column: Column | None, name: str) -> bool:
+    return column is not None and (column.name.startswith(f"{name}_") or column.name.endswith(f"_{name}"))
 
 
 def _same_formula(new: Column, old: Column) -> bool:
@@ -71,7 +79,7 @@ def _lost_by_the_signs(clues: Clues, context: Context, seen: Columns, name: str)
     """With no earlier code to go by: the node shows the rename, or the rest of the project still expects the name."""
     if context.is_new(clues.spot):
         return None
-    compared = context.baseline is not None and context.baseline.is_last_good_run
+    compared = context.has_last_good_run
     for node in definers_of(clues, seen):
         # A manifest holds no seed's header, so all that it shows is that the file changed.
         if compared and not (node.resource_type == "seed" and context.changed(node.unique_id)):
@@ -81,9 +89,7 @@ def _lost_by_the_signs(clues: Clues, context: Context, seen: Columns, name: str)
         renames = successor is not None and _reads(successor, name)
         unread = successor is not None and not any(_readers(clues, node, successor.name))
         expected = compared or name in _documented(node) or any(_readers(clues, node, name, besides=clues.id))
-        extended = (
-            successor and unread and (successor.name.startswith(f"{name}_") or successor.name.endswith(f"_{name}"))
-        )
+        extended = unread and _extends(successor, name)
         if renames or expected or extended or _passes_over(clues, own, name):
             return Loss(node, successor if renames or unread else None, proven=renames or compared)
     return None

@@ -85,10 +85,13 @@ def generic_test(clues: Clues) -> Spot | None:
         return None
     column = node.column_name or ""
     items = [item for item in yaml_places.items(source) if item.under(tested.name, *filter(None, [column]))]
-    values = [item for item in items if not item.is_key]
     missing = clues.last_name("column").lower() if clues.entry.trace == "column" else ""
+    values = [item for item in items if not item.is_key]
     if missing and missing == column.lower():
         return only([item.spot for item in values if item.path[-2:] == (column, "name")])
-    uses = [spot for item in values if "description" not in item.path for spot in item.source.words(missing)]
     declared = [item.spot for item in items if item.value == node.test_name and item.under("columns") == bool(column)]
-    return only(uses) or only(declared)
+    return _only_use(values, missing) or only(declared)
+
+
+def _only_use(values: list[yaml_places.Item], word: str) -> Spot | None:
+    return only([spot for item in values if "description" not in item.path for spot in item.source.words(word)])

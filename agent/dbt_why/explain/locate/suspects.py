@@ -100,15 +100,19 @@ def _bad_casts(clues: Clues, model: Model) -> Iterator[exp.Expr]:
         yield from (cast for cast in _casts(model) if cast.to.sql().lower() == clues.value("type").lower())
         return
     for cast in _casts(model):
-        operand = cast.this.unnest()
-        numeric = isinstance(operand, _NUMBERS) or (
-            isinstance(operand, exp.Coalesce) and any(e.is_number for e in operand.expressions)
-        )
-        harmless = numeric or (isinstance(operand, exp.Literal) and operand.name != clues.value("value"))
-        if not harmless and cast.to.this not in exp.DataType.TEXT_TYPES and (not wanted or cast.to.this in wanted):
+        if _could_fail(cast, clues.value("value")) and (not wanted or cast.to.this in wanted):
             yield cast
     if not wanted or _Type.DATE in wanted or _Type.DECIMAL in wanted:
         yield from (call for call in model.query.find_all(*_PARSERS) if not call.args.get("safe"))
+
+
+def _could_fail(cast: exp.Cast, refused: str) -> bool:
+    operand = cast.this.unnest()
+    if cast.to.this in exp.DataType.TEXT_TYPES or isinstance(operand, _NUMBERS):
+        return False
+    if isinstance(operand, exp.Coalesce) and any(fallback.is_number for fallback in operand.expressions):
+        return False
+    return not isinstance(operand, exp.Literal) or operand.name == refused
 
 
 def _overflows(clues: Clues, model: Model) -> Iterator[exp.Expr]:

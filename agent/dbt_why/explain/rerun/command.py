@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from dbt_why.base.redact import MASK, redact
 from dbt_why.runs.artifacts.options import from_command_line, plain_command
@@ -88,13 +89,6 @@ def _quoted(words: list[str]) -> Iterator[str]:
 def _kept(invocation: Invocation, verb: str, given: list[str]) -> Iterator[str]:
     """The original command's flags, except those that are `given` anew."""
     options = invocation.options
-    typed = (
-        from_command_line(str(options.get("invocation_command") or ""))
-        if "invocation_command" in options
-        else options
-        if "which" not in options
-        else {}
-    )
     if invocation.target and verb not in ("deps", "clean"):
         yield from ("--target", invocation.target)
     if "vars" in options:
@@ -104,6 +98,17 @@ def _kept(invocation: Invocation, verb: str, given: list[str]) -> Iterator[str]:
             yield _flag(name)
     for name in ("resource_types", "exclude_resource_types") if verb == invocation.options.get("which", verb) else ():
         yield from (word for kind in options.get(name, []) for word in (_flag(name).removesuffix("s"), kind))
+    yield from _with_values(invocation, verb, given)
+
+
+def _as_typed(options: dict[str, Any]) -> dict[str, Any]:
+    if "invocation_command" in options:
+        return from_command_line(str(options["invocation_command"]))
+    return {} if "which" in options else options
+
+
+def _with_values(invocation: Invocation, verb: str, given: list[str]) -> Iterator[str]:
+    options, typed = invocation.options, _as_typed(invocation.options)
     ranges = ("event_time_start", "event_time_end") if verb in _BUILDING else ()
     # Under `dbt retry`, a typed --state names the results to retry.
     states = ("state", "defer_state") if invocation.command != "retry" or "state" not in typed else ()

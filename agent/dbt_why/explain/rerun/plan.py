@@ -3,30 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import PurePosixPath
 
 from dbt_why.base import wordings
 from dbt_why.base.text import listed
 from dbt_why.explain.cause.explanation import Explanation
-from dbt_why.explain.impact import tested_models
 from dbt_why.explain.relations import Relations
 from dbt_why.explain.rerun.appends import loaded_already, possibly_loaded
-from dbt_why.explain.rerun.command import SUPPLIED, original_verb, selector, spell, spell_without_refresh
-from dbt_why.explain.rerun.stages import keeps_state, stages
+from dbt_why.explain.rerun.command import SUPPLIED, original_verb, spell, spell_without_refresh
+from dbt_why.explain.rerun.selection import KINDS_OF, UNDONE, Selection, selector_in
+from dbt_why.explain.rerun.stages import stages
+from dbt_why.explain.rerun.starts import starts_of
+from dbt_why.explain.rerun.stored_rows import REFRESH, stored_rows
 from dbt_why.project.code.codebase import Codebase
 from dbt_why.report import Restart
 from dbt_why.runs.artifacts.batches import event_time
-from dbt_why.runs.artifacts.manifest import Manifest, reach
+from dbt_why.runs.artifacts.manifest import Manifest
 from dbt_why.runs.artifacts.options import WORKING_COMMANDS
 from dbt_why.runs.log.past import Before
 from dbt_why.runs.run import FAILED, PASSED, Outcome, Run, kind_of, name_of
 
-_KINDS_OF = {"run": {"model"}, "test": {"test", "unit_test"}, "seed": {"seed"}, "snapshot": {"snapshot"}}
-_RUNNABLE = ("model", "seed", "snapshot", "test", "unit_test", "function")
-_UNDONE = FAILED | {"skipped"}
 _MAX_SELECTORS = 25
-_CHANGED_BY_THE_FIX = ("state:", "result:", "source_status:")
-_REFRESH = "drops and rebuilds the table, so rows that its sources no longer hold are lost"
+_MAX_NOTED = 20
 
 
 @dataclass
@@ -47,7 +44,6 @@ class _Planner:
         self._invocation, self._options, self._manifest = run.invocation, run.invocation.options, codebase.manifest
         self._verb = original_verb(run.invocation)
         self._unbuilt = [unique_id for explanation in explanations for unique_id in explanation.unbuilt]
-        self._macros_seen: set[str] = set()
         self._notes: list[str] = []
         self._restart = Restart()
 
@@ -66,7 +62,7 @@ class _Planner:
         if self._verb == "source freshness" or all(outcome.kind == "source" for outcome in outcomes):
             select = [f"source:{o.name}" for o in outcomes if o.name and "." in o.name][:_MAX_SELECTORS]
             return spell(self._invocation, "source freshness", select if len(select) == len(outcomes) else [], [])
-        if self._only_nodes_failed(outcomes) and self._verb in (None, "build", *_KINDS_OF):
+        if self._only_nodes_failed(outcomes) and self._verb in (None, "build", *KINDS_OF):
             return self._from_nodes()
         if not self._verb:
             return None
@@ -90,13 +86,10 @@ class _Planner:
         if not self._invocation.target and "invocation_command" not in self._options:
             yield "the run does not name its target: add --target"
         if "--full-refresh" in command:
-            yield f"--full-refresh is kept from the original command; for an incremental model it {_REFRESH}"
+            yield f"--full-refresh is kept from the original command; for an incremental model it {REFRESH}"
 
     def _selector(self, unique_id: str) -> str:
-        """A node that is named like a folder or package is selected by its file."""
-        name, manifest = selector(unique_id), self._manifest
-        node = manifest.get(unique_id) if manifest and name in manifest.folder_names else None
-        return f"file:{PurePosixPath(node.file).name}" if node and node.file else name
+        return selector_in(self._manifest, unique_id)
 
     def _whole(self) -> str | None:
         """The original command again, without the models that it would load twice."""
@@ -115,131 +108,44 @@ class _Planner:
         manifest = self._manifest
         if not manifest or not all(explanation.clues.node for explanation in self._explanations):
             return self._without_graph()
-        starts = list(
-            dict.fromkeys(start for explanation in self._explanations for start in self._starts(explanation, manifest))
-        )
-        below = set(manifest.descendants(*starts))
-        left = [i for i, s in self._statuses.items() if s in _UNDONE and kind_of(i) in _RUNNABLE]
-        if apart := [unique_id for unique_id in left if unique_id not in below]:
-            starts = list(dict.fromkeys([*starts, *apart]))
-            below = set(manifest.descendants(*starts))
-        roots = [start for start in starts if start not in below]
-        everything = manifest.without_ephemeral([i for i in (*roots, *sorted(below)) if kind_of(i) in _RUNNABLE])
-        verb = (
-            self._verb if self._verb in _KINDS_OF and {kind_of(i) for i in starts} <= _KINDS_OF[self._verb] else "build"
-        )
-        if self._would_refresh_more(roots, everything, verb, manifest):
-            self._advise(starts, manifest)
-            return self._in_stages(roots, everything, verb, manifest)
-        select, exclude = self._selection(roots, everything, verb, manifest)
-        if (
-            len(select) > _MAX_SELECTORS
-            and self._verb == verb
-            and not self._unbuilt
-            and "selector" not in self._options
-            and not any(word in str(self._options.get("select")) for word in _CHANGED_BY_THE_FIX)
-        ):
+        starts = starts_of(self._explanations, self._run, manifest, self._relations)
+        selection = Selection(starts, self._run, manifest, self._relations)
+        if selection.would_refresh_more:
+            self._advise(selection.starts, manifest)
+            return self._in_stages(selection, manifest)
+        select, exclude = selection.terms()
+        if len(select) > _MAX_SELECTORS and self._original_would_do(selection):
             return self._whole()
-        appenders = self._appenders(everything) if verb in ("build", "run") else []
+        appenders = self._appenders(selection.everything) if selection.verb in ("build", "run") else []
         exclude = [*exclude, *map(self._selector, appenders)]
-        self._advise(starts, manifest)
-        command = spell(self._invocation, verb, select, exclude, self._batch_range(everything))
-        tests = [i for i in left if kind_of(i) == "test" and (p := set(manifest.parents(i))) and p <= set(appenders)]
-        return self._after_its_tests(command, list(map(self._selector, tests)))
+        self._advise(selection.starts, manifest)
+        command = spell(self._invocation, selection.verb, select, exclude, self._batch_range(selection.everything))
+        tests = [i for i in selection.undone if kind_of(i) == "test" and manifest.parents(i)]
+        excluded = [self._selector(i) for i in tests if set(manifest.parents(i)).issubset(appenders)]
+        return self._after_its_tests(command, excluded)
 
-    def _would_refresh_more(self, roots: list[str], everything: list[str], verb: str, manifest: Manifest) -> bool:
-        """Whether one command could fully refresh a node that the original command did not."""
-        if "full_refresh" not in self._options:
-            return False
-        narrowed = any(name in self._options for name in ("select", "selector")) or manifest.has_default_selector
-        if narrowed or verb != self._verb or self._invocation.command == "retry":
-            built = everything
-        else:  # what else is missing from the run was excluded, and stays so unless the fix needs it
-            built = everything if self._added(roots, everything, manifest) and "exclude" in self._options else []
-        return any(keeps_state(manifest, i) for i in built if i not in self._statuses)
+    def _original_would_do(self, selection: Selection) -> bool:
+        narrower = self._verb != selection.verb or self._unbuilt or "selector" in self._options
+        return not narrower and not selection.depends_on_the_fix
 
-    def _in_stages(self, roots: list[str], everything: list[str], verb: str, manifest: Manifest) -> str:
+    def _in_stages(self, selection: Selection, manifest: Manifest) -> str:
         """Name each node, and give --full-refresh only to those that the original command gave it to."""
-        wanted = {*self._added(roots, everything, manifest), *(i for i in everything if i in self._statuses)}
-        ids = [i for i in dict.fromkeys([*everything, *sorted(wanted)]) if i in wanted]
+        wanted = {*selection.added, *selection.selected}
+        ids = [i for i in dict.fromkeys([*selection.everything, *sorted(wanted)]) if i in wanted]
         loaded = set(self._appenders(ids))
         steps = stages(manifest, [i for i in ids if i not in loaded], self._statuses)
+        has_tests = selection.verb == "build" and any("test" in kind_of(i) for i in selection.everything)
         commands = []
         for stage in steps:
             # Every test is named where there are several stages, so that none runs before all its parents have.
-            nodes = [i for i in stage.nodes if len(steps) > 1 or "test" not in kind_of(i) or i in roots]
+            nodes = [i for i in stage.nodes if len(steps) > 1 or "test" not in kind_of(i) or i in selection.roots]
             select = list(map(self._selector, nodes))
-            has_tests = verb == "build" and any("test" in kind_of(i) for i in everything)
             extra = ["--indirect-selection", "cautious"] if has_tests and stage is not steps[-1] else []
             if stage.refreshes:
-                commands.append(spell(self._invocation, verb, select, [], extra))
+                commands.append(spell(self._invocation, selection.verb, select, [], extra))
             else:
-                commands.append(spell_without_refresh(self._invocation, verb, select, extra))
+                commands.append(spell_without_refresh(self._invocation, selection.verb, select, extra))
         return " && ".join(commands)
-
-    def _added(self, roots: list[str], everything: list[str], manifest: Manifest) -> list[str]:
-        """The nodes that the original command left out and that the selected ones need rebuilt."""
-        needed = {*roots, *manifest.ancestors(*(i for i in everything if i in self._statuses))}
-        added = [i for i in everything if i not in self._statuses and i in needed]
-        views = [i for i in self._relations.views_on(added) if i not in self._statuses] if added else []
-        return list(dict.fromkeys([*added, *views]))
-
-    def _starts(self, explanation: Explanation, manifest: Manifest) -> list[str]:
-        """The nodes that the fix can change."""
-        clues = explanation.clues
-        assert clues.node
-        starts = [clues.node.unique_id, *explanation.unbuilt]
-        # A generic test's name is made from its YAML, so a fix there renames it. Its model still selects it.
-        renamed = clues.node.test_name and clues.entry.group != "warehouse"
-        if clues.failed.returned_rows or renamed or clues.entry.trace == "test":
-            starts += [model.unique_id for model in tested_models(self._codebase, clues.node)]
-        if clues.entry.breaks == "membership" and not explanation.culprit:  # the fix can be on either side
-            starts += clues.node.parents
-        if "unbuilt" in clues.entry.traits:
-            starts += reach(explanation.unbuilt, self._missing_parents) if "defer" not in self._options else []
-        if explanation.culprit and kind_of(explanation.culprit) == "macro":
-            starts += self._users_of(explanation.culprit)
-        elif explanation.culprit and manifest.get(explanation.culprit):
-            starts.append(explanation.culprit)
-        return [start for start in starts if kind_of(start) in _RUNNABLE]
-
-    def _missing_parents(self, unique_id: str) -> list[str]:
-        parents = self._manifest.parents(unique_id) if self._manifest else []
-        # If what the log shows as built is gone, something else dropped it, and may have dropped more.
-        trusted = not any(map(self._relations.exists, self._unbuilt[:1]))
-        return [
-            i for i in parents if self._statuses.get(i) not in PASSED and not (trusted and self._relations.exists(i))
-        ]
-
-    def _users_of(self, macro: str) -> list[str]:
-        """Given once, however many failures lead to the macro."""
-        if macro in self._macros_seen:
-            return []
-        self._macros_seen.add(macro)
-        return self._manifest.calling(macro, self._statuses) if self._manifest else []
-
-    def _selection(
-        self, roots: list[str], everything: list[str], verb: str, manifest: Manifest
-    ) -> tuple[list[str], list[str]]:
-        """What to select and to exclude: `root+`, kept within what the original command selected."""
-        plus = [self._selector(root) + "+" * bool(manifest.children(root)) for root in roots]
-        kinds = _KINDS_OF.get(self._verb or "", set(_RUNNABLE))
-        outside = [i for i in everything if i not in self._statuses and kind_of(i) in kinds]
-        terms, excluded = self._options.get("select", []), self._options.get("exclude", [])
-        if not outside or (self._verb == "test" and verb == "build"):
-            return plus, excluded
-        wanted, rooted = [unique_id for unique_id in everything if unique_id in self._statuses], set(roots)
-        between = list(map(self._selector, self._added(roots, everything, manifest)))
-        lifted = bool(excluded and between)  # the original --exclude may cover the very node that needs the rebuild
-        if not (terms or "selector" in self._options or lifted):
-            return plus, excluded
-        by_name = [self._selector(i) for i in wanted if verb != "build" or "test" not in kind_of(i) or i in rooted]
-        # A retry's terms are those of the command before it, which selected more.
-        stable = self._invocation.command != "retry" and not any(
-            word in term for term in terms for word in _CHANGED_BY_THE_FIX
-        )
-        by_term = [f"{root},{term}" for root in plus for term in terms if stable and not lifted]
-        return [*between, *(by_term if 0 < len(by_term) < len(by_name) else by_name)], [] if lifted else excluded
 
     def _appenders(self, ids: list[str]) -> list[str]:
         """Incremental models with no key that have their rows already."""
@@ -282,35 +188,14 @@ class _Planner:
         return ["--event-time-start", event_time(min(moments)), "--event-time-end", event_time(max(moments))]
 
     def _advise(self, starts: list[str], manifest: Manifest) -> None:
-        rebuilt = [name_of(i) for i in starts if self._statuses.get(i) not in _UNDONE]
+        rebuilt = [name_of(i) for i in starts if self._statuses.get(i) not in UNDONE]
         self._restart.left_unbuilt, self._restart.has_no_results = rebuilt, not self._run.results_file
         if rebuilt:
             self._notes.append(f"not dbt retry: it would not rebuild {listed(rebuilt)}")
         elif not self._run.results_file:
             self._notes.append("not dbt retry: run_results.json is not this run's")
-        for explanation in self._explanations[:20]:
-            clues = explanation.clues
-            assert clues.node
-            holders = (
-                [*filter(None, [self._codebase.node(explanation.culprit)]), *tested_models(self._codebase, clues.node)]
-                if clues.failed.returned_rows
-                else []
-            )
-            # An orphan's own row is usually sound: it is its parent that is missing.
-            bad = [
-                node for node in holders if clues.entry.breaks != "membership" or node.unique_id == explanation.culprit
-            ]
-            if kept := list(dict.fromkeys(node.name for node in bad if node.materialized == "incremental")):
-                self._notes.append(
-                    f"bad rows stay in the incremental {listed(kept)} until you delete them "
-                    f"or run a full refresh, which {_REFRESH}"
-                )
-            if clues.entry.group in ("data", "test") and not explanation.culprit:
-                above = manifest.nodes(manifest.ancestors(*(m.unique_id for m in holders or [clues.node])))
-                if tables := [node.name for node in above if node.materialized in ("table", "incremental", "seed")]:
-                    self._notes.append(
-                        f"if you repair rows upstream, first rebuild the tables that hold them, among {listed(tables)}"
-                    )
+        for explanation in self._explanations[:_MAX_NOTED]:
+            self._notes += stored_rows(explanation, manifest)
         self._notes = list(dict.fromkeys(self._notes))
 
     def _without_graph(self) -> str | None:
