@@ -57,7 +57,8 @@ def audit(files: RunFiles, playbook: Playbook, options: AuditOptions) -> Audit:
 
 
 def own_nodes(project: AuditedProject) -> list[Node]:
-    """A fault in an installed package is not the user's to fix."""
+    """The project's models, snapshots, seeds and sources, without those of packages."""
+    # A fault in an installed package is not the user's to fix.
     return [node for node in project.manifest.nodes(project.manifest.ids(*_KINDS)) if project.codebase.is_own(node)]
 
 
@@ -65,23 +66,14 @@ def audit_nodes(
     project: AuditedProject, nodes: list[Node], playbook: Playbook, options: AuditOptions, notes: list[str]
 ) -> Audit:
     with working(f"auditing {plural(len(nodes), 'node')}"):
-        unparsed = [n.unique_id for n in nodes if n.resource_type in _KINDS[:2] and not project.model(n)]
+        unparsed = [n.unique_id for n in nodes if n.resource_type in ("model", "snapshot") and not project.model(n)]
         leads = leads_of(project, nodes, unparsed, probing=options.probing is not None)
         if options.state:
             leads = _new_against(
                 from_artifacts(options.state, "--state", project.runs, project.remembered), project, leads
             )
     reasons = {lead: reason for lead in leads if (reason := reason_to_ignore(lead)) is not None}
-    notes += [
-        f"{lead.node.name} ignores {lead.cause} with no reason, so it is still reported"
-        for lead, r in reasons.items()
-        if not r
-    ]
-    notes += [
-        f"{n.name} ignores {cause}, which is no cause that the audit knows"
-        for n in nodes
-        for cause in unknown_ignores(n)
-    ]
+    notes += _faulty_ignores(nodes, reasons)
     leads = [lead for lead in leads if not reasons.get(lead)]
     if outdated := [n.name for n in nodes if (s := project.codebase.source(n.unique_id)) and s.outdated]:
         notes.append(
@@ -97,16 +89,36 @@ def audit_nodes(
     result.suspicions = sum(lead.standing == "possible" for lead in leads)
     result.cleared = sum(lead.standing == "cleared" for lead in leads)
     result.unparsed = sorted(set(unparsed))
-    result.silenced = [
-        Silenced(node=lead.node.unique_id, cause=lead.cause, reason=r)
-        for lead, r in reasons.items()
-        if r and lead.standing != "possible"
-    ]
+    result.silenced = _silenced(reasons)
     return sanitised(result)
 
 
+def _faulty_ignores(nodes: list[Node], reasons: dict[Lead, str]) -> list[str]:
+    """A note for each `ignore` that gives no reason or names no known cause."""
+    no_reason = [
+        f"{lead.node.name} ignores {lead.cause} with no reason, so it is still reported"
+        for lead, reason in reasons.items()
+        if not reason
+    ]
+    unknown = [
+        f"{node.name} ignores {cause}, which is no cause that the audit knows"
+        for node in nodes
+        for cause in unknown_ignores(node)
+    ]
+    return no_reason + unknown
+
+
+def _silenced(reasons: dict[Lead, str]) -> list[Silenced]:
+    return [
+        Silenced(node=lead.node.unique_id, cause=lead.cause, reason=reason)
+        for lead, reason in reasons.items()
+        if reason and lead.standing != "possible"
+    ]
+
+
 def _new_against(before: AuditedProject, project: AuditedProject, leads: list[Lead]) -> list[Lead]:
-    """A suspicion about a node that changed is new too: the change may be what makes it true."""
+    """The leads that the earlier project does not have."""
+    # A suspicion about a node that changed is new too: the change may be what makes it true.
     old_nodes = list(before.manifest.nodes({lead.node.unique_id for lead in leads}))
     known = {(lead.node.unique_id, lead.cause, lead.standing, lead.summary) for lead in leads_of(before, old_nodes, [])}
     same = {n.unique_id for n in old_nodes if (now := project.codebase.node(n.unique_id)) and now.code == n.code}
@@ -116,7 +128,8 @@ def _new_against(before: AuditedProject, project: AuditedProject, leads: list[Le
 
 
 def _probe(project: AuditedProject, leads: list[Lead], probing: Probing, result: Audit) -> None:
-    """Findings go before suspicions, so that the cap on probes cuts the least promising."""
+    """Run the leads' probes, and note in the result those that did not finish."""
+    # Findings go before suspicions, so that the cap on probes cuts the least promising.
     ordered = sorted(leads, key=lambda lead: lead.standing == "possible")
     try:
         with open_session(project.codebase.files, last_invocation(project), probing) as session:

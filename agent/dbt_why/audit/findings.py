@@ -13,7 +13,7 @@ _RANK = {cause: rank for rank, cause in enumerate(ALL_CHECKS)}
 
 
 def leads_of(project: AuditedProject, nodes: list[Node], unchecked: list[str], probing: bool = False) -> list[Lead]:
-    """`unchecked` gets the nodes whose SQL a check could not follow."""
+    """Run every check on every node. A node whose SQL a check could not follow is added to `unchecked`."""
     found: list[Lead] = []
     alike: dict[tuple[str, str], list[Lead]] = {}
     for node in nodes:
@@ -34,7 +34,7 @@ def leads_of(project: AuditedProject, nodes: list[Node], unchecked: list[str], p
 
 
 def reason_to_ignore(lead: Lead) -> str | None:
-    """From `meta: {dbt_why: {ignore: {CAUSE: REASON}}}`. Empty where the cause is named with no reason."""
+    """The reason in `meta: {dbt_why: {ignore: {CAUSE: REASON}}}`. Empty if it gives none; None if not ignored."""
     return _ignored(lead.node).get(lead.cause)
 
 
@@ -54,7 +54,7 @@ def _ignored(node: Node) -> dict[str, str]:
 
 
 def findings_of(leads: list[Lead], project: AuditedProject, playbook: Playbook) -> list[Finding]:
-    """Proven ones first, then by harm."""
+    """The certain and likely leads as findings: proven ones first, then by harm."""
     standing = [lead for lead in leads if lead.standing in ("certain", "likely")]
     standing.sort(key=lambda lead: (not lead.count, _RANK[lead.cause], lead.standing, lead.node.unique_id))
     return [_finding(lead, project, playbook) for lead in standing]
@@ -80,7 +80,8 @@ def _finding(lead: Lead, project: AuditedProject, playbook: Playbook) -> Finding
 
 
 def _runnable(sql: str | None, project: AuditedProject) -> str | None:
-    """People paste proofs into a console, so they pass the same guard as probes."""
+    """The query, or None if it could write."""
+    # People paste proofs into a console, so they pass the same guard as probes.
     try:
         return read_only(sql, project.codebase.adapter) if sql else None
     except Refused:

@@ -76,7 +76,7 @@ def fixed_window(model: Model) -> exp.Expr | None:
 
 
 def own_spot(model: Model, part: exp.Expr) -> Spot | None:
-    """What a shared macro prints is reported at the model's call of it."""
+    """Where the model's own file has this part. For what a macro printed, that is the call of the macro."""
     spot = model.spot(part)
     return (spot.called_from or spot) if spot else None
 
@@ -97,7 +97,7 @@ def _has_date(expression: exp.Expr) -> bool:
 
 
 def _bound(bound: exp.Expr, maximum: exp.Max) -> list[exp.Expr]:
-    """The expressions that make a bound from this maximum, directly or through a CTE. Empty if it is another's."""
+    """The expressions that make a bound from this maximum, directly or through a CTE. Empty if it is not used."""
     if any(part is maximum for part in bound.walk()):
         return [bound]
     alias = maximum.find_ancestor(exp.Alias)

@@ -47,7 +47,7 @@ class Joined:
         return nodes[0].name if nodes else alias
 
     def is_keyed_by(self, alias: str, columns: Key) -> bool:
-        """By a test, or by the convention that `order_id` identifies orders."""
+        """Whether the columns identify the input's rows, by a known key or by a name like `order_id` in orders."""
         if self.project.grain.is_unique(self.model, self.inputs[alias], columns):
             return True
         if self.project.grain.of_input(self.model, self.inputs[alias]):
@@ -56,7 +56,7 @@ class Joined:
         return any(naming.is_id_of(column, name) for column in columns for name in names)
 
     def is_child(self, alias: str) -> bool:
-        """The input is joined by part of its key, or by another's, as order items are to orders."""
+        """Whether the input has several rows for each row that it is joined to, as order items do for orders."""
         if self.is_keyed_by(alias, self.joined_on(alias)):
             return False
         on, keys = self.joined_on(alias), self.project.grain.of_input(self.model, self.inputs[alias])
@@ -68,7 +68,7 @@ class Joined:
         return any((shared := link.columns_of(other, {alias})) and self.is_keyed_by(other, shared) for other in others)
 
     def is_tested_once(self, alias: str) -> bool:
-        """The model has a tested key that is this input's join key, so no value of it came out twice."""
+        """Whether the model's tested key is this input's join key, so that no value of it came out twice."""
         grain, on = self.project.grain, self.joined_on(alias)
         if self.select.args.get("group") or self.select.args.get("distinct") or self.model.query.args.get("group"):
             return False
@@ -78,7 +78,7 @@ class Joined:
         return any(references and all(r and r[0] == alias and r[1] in on for r in references) for references in passed)
 
     def extra_rows(self, base: str, last: str) -> str:
-        """How often rows of `base` repeat after the joins up to `last`. Rows that a join drops do not offset it."""
+        """A query that counts the repeats of `base`'s rows after the joins up to `last`, ignoring dropped rows."""
         write, aliases = self.project.write, list(self.inputs)
         kept = set(aliases[: max(aliases.index(base), aliases.index(last)) + 1])
         body = self.cut_to(kept)
@@ -110,7 +110,8 @@ def joined_selects(project: AuditedProject, model: Model) -> list[Joined]:
 
 
 def has_plain_joins(scope: Scope) -> bool:
-    """Unnests and laterals multiply rows on purpose, and a subquery in an expression cannot be run alone."""
+    """Whether the scope is a select that can run alone and joins only tables and subqueries."""
+    # Unnests and laterals multiply rows on purpose, and a subquery in an expression cannot be run alone.
     select = scope.expression
     joins = select.args.get("joins") if isinstance(select, exp.Select) and not scope.is_subquery else None
     plain = bool(joins) and all(isinstance(join.this, exp.Table | exp.Subquery) for join in joins or [])

@@ -59,7 +59,7 @@ class Lead:
     count: int | None = None
 
     def work_out(self) -> None:
-        """Do the deferred work now, where a failure can be put down to this node."""
+        """Compute the deferred fields now, so that an exception can be put down to this node."""
         _ = self.spot, self.proof, self.test
 
     def repeats(self, other: "Lead") -> bool:

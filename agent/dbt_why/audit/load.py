@@ -66,7 +66,7 @@ def _manifest(path: Path | None, advice: str) -> Manifest:
 
 
 def _results_as_a_run(files: RunFiles, notes: list[str]) -> list[Transcript]:
-    """With no log, the last results are all the history that there is."""
+    """run_results.json as the only known run, for a project with no log."""
     path = files.target / "run_results.json" if files.target else None
     notes.append("found no run in dbt.log, so faults that show only over several runs were not looked for")
     try:

@@ -33,12 +33,12 @@ def is_change_time(name: str) -> bool:
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Written by a loader or by dbt, and no fact about the business."""
+    """Whether the name is of a column that a loader or dbt adds, and not of business data."""
     return name.lower().startswith(("_", "dbt_", "etl_")) or is_load_time(name)
 
 
 def is_id_of(column: str, table: str) -> bool:
-    """`order_id` or `id` in `stg_shop__orders`, in `int_orders_joined`, and `line_id` in `order_lines`."""
+    """Whether the column is named like the table's id, as `order_id` or `id` is in `stg_shop__orders`."""
     entity = _ROLE.sub("", table.lower()).rpartition("__")[2]
     stem = re.sub(r"_?(?:id|key|code|number|no)$", "", column.lower())
     plurals = (stem, f"{stem}s", f"{stem}es", f"{stem[:-1]}ies")
@@ -48,6 +48,6 @@ def is_id_of(column: str, table: str) -> bool:
 
 
 def stated_grain(description: str | None) -> list[str]:
-    """The things in "one row per campaign and channel"."""
+    """What a description says a row is: campaign and channel, for "one row per campaign and channel"."""
     match = _ONE_ROW_PER.search(description or "")
     return [part.strip().lower().replace(" ", "_") for part in re.split(r",? and |, | per ", match[1])] if match else []

@@ -9,7 +9,7 @@ from sqlglot.optimizer.scope import Scope
 
 from dbt_why.audit.project import AuditedProject
 from dbt_why.project.sql.columns import inputs
-from dbt_why.project.sql.grain import conjuncts
+from dbt_why.project.sql.grain import Reference, conjuncts
 from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
@@ -23,10 +23,10 @@ _MAX_DEPTH = 12
 
 
 def risk(project: AuditedProject, node: Node, name: str) -> Risk:
-    return _Search(project).of_node(node, name, 0)
+    return _NullSearch(project).of_node(node, name, 0)
 
 
-class _Search:
+class _NullSearch:
     def __init__(self, project: AuditedProject) -> None:
         self.project = project
         # Formulas that each read a column several times would otherwise multiply the paths to it.
@@ -39,8 +39,11 @@ class _Search:
             return "built"
         model = self.project.model(node)
         if seed := self.project.sql.seed(node.unique_id) if node.resource_type == "seed" else None:
-            place = seed.columns.index(name) if name in seed.columns else None
-            return "none" if place is not None and all(row[place:][:1] != [""] for _, row in seed.rows) else "unknown"
+            if name not in seed.columns:
+                return "unknown"
+            place = seed.columns.index(name)
+            has_blank = any(place < len(row) and not row[place] for _, row in seed.rows)
+            return "unknown" if has_blank else "none"
         return self._output(model, model.scope, name, depth) if model else "unknown"
 
     def _of_output(self, model: Model, scope: Scope, name: str, depth: int) -> Risk:
@@ -76,14 +79,8 @@ class _Search:
         if not reference:
             return "unknown"
         joins = select.args.get("joins") or []
-        clauses = [(where := select.args.get("where")) and where.this, *(j.args.get("on") for j in joins if not j.side)]
-        for condition in (part for clause in clauses if clause for part in conjuncts(clause)):
-            asks_for_null = isinstance(condition, exp.Or) or (
-                isinstance(condition, exp.Is) and not condition.args.get("negate")
-            )
-            operands = (condition.this if isinstance(condition, exp.Not) else condition).iter_expressions()
-            if not asks_for_null and any(self.project.grain.reference(model, scope, o) == reference for o in operands):
-                return "none"
+        if self._filters_out_nulls(model, scope, reference):
+            return "none"
         if any(
             join.side == "FULL" or (join.side == "LEFT" and join.alias_or_name.lower() == reference[0])
             for join in joins
@@ -94,6 +91,19 @@ class _Search:
             return self._output(model, source, reference[1], depth + 1)
         parent = self.project.sql.relation(model, source)
         return self.of_node(parent, reference[1], depth + 1) if parent and parent is not model.node else "unknown"
+
+    def _filters_out_nulls(self, model: Model, scope: Scope, reference: Reference) -> bool:
+        """Whether the select's `where` or an inner join has a condition that a null in this column cannot pass."""
+        where, joins = scope.expression.args.get("where"), scope.expression.args.get("joins") or []
+        clauses = [where and where.this, *(join.args.get("on") for join in joins if not join.side)]
+        for condition in (part for clause in clauses if clause for part in conjuncts(clause)):
+            asks_for_null = isinstance(condition, exp.Or) or (
+                isinstance(condition, exp.Is) and not condition.args.get("negate")
+            )
+            operands = (condition.this if isinstance(condition, exp.Not) else condition).iter_expressions()
+            if not asks_for_null and any(self.project.grain.reference(model, scope, o) == reference for o in operands):
+                return True
+        return False
 
 
 def _is_guarded(project: AuditedProject, node: Node, name: str) -> bool:

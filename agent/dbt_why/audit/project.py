@@ -47,11 +47,11 @@ class AuditedProject(Project):
         return self.sql.model(node.unique_id) if node.resource_type in ("model", "snapshot") else None
 
     def own_parts(self, model: Model, *kinds: type[E]) -> Iterator[E]:
-        """Leaves out inlined ephemeral parents, which are audited as themselves."""
+        """The query's parts of these kinds, outside inlined ephemeral parents, which are audited as themselves."""
         return (part for part in model.find_all(*kinds) if self.sql.owner(model, part) is model.node)
 
     def once(self, question: "Callable[[AuditedProject, Node], T]", node: Node) -> T:
-        """For what many of a node's children ask about it."""
+        """Call `question` for a node and cache the answer, since many of the node's children may ask."""
         if (key := (question, node.unique_id)) not in self._answers:
             self._answers[key] = question(self, node)
         return cast("T", self._answers[key])

@@ -46,7 +46,7 @@ def _term(manifest: Manifest, nodes: list[Node], text: str) -> set[str]:
 
 
 def _widened(ids: set[str], operator: str | None, step: Callable[[str], list[str]]) -> set[str]:
-    """A bare `+` goes to the end of the graph, and one with a number goes that many edges."""
+    """The ids and what `+` adds to them: all of the graph in that direction, or with a number that many edges."""
     edges = 0 if operator is None else int(operator.strip("+") or sys.maxsize)
     found, frontier = set(ids), ids
     while frontier and edges:

@@ -13,7 +13,7 @@ Remembered = Callable[[str], list[Series]]
 
 
 def merged(logged: list[tuple[Invocation, Outcome]], remembered: list[Series], log: Path | None) -> list[Series]:
-    """The log's series comes first. Runs that were never recorded bring a job of the same target up to date."""
+    """The log's series, then each job's. A job of the same target gains the log's newer, unrecorded runs."""
     written = datetime.fromtimestamp(log.stat().st_mtime if log and log.is_file() else 0, UTC)
     measures = [Measure(i.id or "", i.finished_at or written, status_of(o), o.rows, o.built_rows) for i, o in logged]
     own = Series("", logged[0][0].target if logged else None, measures)

@@ -10,7 +10,7 @@ from dbt_why.runs.artifacts.node import Node
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class AuditedSnapshot:
     project: AuditedProject
     node: Node
     model: Model
@@ -33,7 +33,8 @@ class Snapshot:
         return self.project.write.column(meta_name(self.node, name), table)
 
     def is_open(self, table: str = "") -> str:
-        """A deleted entity's last row stays open under `new_record`, with a flag."""
+        """The SQL condition for the current row of an entity that still exists."""
+        # A deleted entity's last row stays open under `new_record`, with a flag.
         end, current = self.meta("dbt_valid_to", table), self.node.setting("dbt_valid_to_current")
         condition = f"({end} is null or {end} = {current})" if current else f"{end} is null"
         return f"{condition} and not {self.is_deleted(table)}" if self.deletes == "new_record" else condition
@@ -42,9 +43,9 @@ class Snapshot:
         return f"coalesce({self.meta('dbt_is_deleted', table)}, 'False') = 'True'"
 
 
-def snapshot_of(project: AuditedProject, node: Node) -> Snapshot | None:
+def snapshot_of(project: AuditedProject, node: Node) -> AuditedSnapshot | None:
     model, key = project.model(node) if node.resource_type == "snapshot" else None, as_key(node.setting("unique_key"))
-    return Snapshot(project, node, model, key) if model and key else None
+    return AuditedSnapshot(project, node, model, key) if model and key else None
 
 
 def meta_name(node: Node, name: str) -> str:

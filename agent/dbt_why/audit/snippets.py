@@ -7,7 +7,7 @@ from dbt_why.runs.artifacts.node import Node
 
 
 def column_tests(node: Node, column: str, *tests: str) -> str:
-    """Each test is a name, or a name with settings on further lines."""
+    """YAML that adds tests to a column. Each test is a name, or a name with settings on further lines."""
     listed = "".join("\n      - " + test.replace("\n", "\n      ") for test in tests)
     return f"# in the YAML of {node.name}\ncolumns:\n  - name: {column}\n    data_tests:{listed}"
 
@@ -29,7 +29,8 @@ def failing_above_zero(project: AuditedProject, node: Node, name: str, proof: st
 
 
 def singular(project: AuditedProject, node: Node, name: str, sql: str) -> str:
-    """Relations become refs, so that the test runs in any target and after the nodes that it reads."""
+    """The query as a singular test's file."""
+    # Relations become refs, so that the test runs in any target and after the nodes that it reads.
     for other in sorted((node, *project.sql.parents(node.unique_id)), key=lambda n: -len(n.relation_name or "")):
         if other.relation_name:
             sql = sql.replace(project.write.relation(other), ref(other))
@@ -37,7 +38,8 @@ def singular(project: AuditedProject, node: Node, name: str, sql: str) -> str:
 
 
 def config_rule(node: Node, name: str, broken: str) -> str:
-    """No row shows a fault of configuration, so this test reads dbt's graph."""
+    """A singular test that fails while the Jinja condition `broken` holds for the node."""
+    # No row shows a fault of configuration, so this test reads dbt's graph.
     return (
         f"-- tests/{node.name}_{name}.sql\n"
         f"{{% set node = graph.nodes['{node.unique_id}'] if execute else none %}}\n"

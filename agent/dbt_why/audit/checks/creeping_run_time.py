@@ -52,7 +52,8 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _configured(project: AuditedProject, node: Node) -> float | None:
-    """With no unit, PostgreSQL and Redshift count milliseconds."""
+    """The time limit in the node's config, in seconds."""
+    # With no unit, PostgreSQL and Redshift count milliseconds.
     if not (match := _SETTING.search(str(node.config))):
         return None
     in_ms = match["name"].lower() == "statement_timeout" and project.codebase.adapter in ("postgres", "redshift")

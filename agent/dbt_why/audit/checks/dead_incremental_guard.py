@@ -32,7 +32,8 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _varies(node: Node, project: AuditedProject) -> bool:
-    """A model may be incremental in production and a table elsewhere."""
+    """Whether Jinja chooses the model's materialization."""
+    # A model may be incremental in production and a table elsewhere.
     if "{" in str((node.unrendered_config or {}).get("materialized")):
         return True
     own = project.codebase.source(node.unique_id)

@@ -68,7 +68,7 @@ def _describe(project: AuditedProject, lead: Lead, missing: list[str]) -> None:
 
 
 def _written_columns(project: AuditedProject, node: Node) -> set[str]:
-    """dbt's insert or merge names the columns that the table has. It counts only if the same code ran."""
+    """The table's columns, as dbt's last insert or merge named them. Empty if other code ran then."""
     for _, outcome in project.history(node)[:1]:
         code = " ".join(node.compiled.split())
         if not code or not any(code in " ".join(query.sql.split()) for query in outcome.queries):
@@ -87,7 +87,8 @@ def _written_columns(project: AuditedProject, node: Node) -> set[str]:
 
 
 def _excludes(project: AuditedProject, node: Node) -> bool:
-    """After `* except`, a source's columns no longer say what the model selects."""
+    """Whether the model has a `*` with `except` or `rename`."""
+    # After `* except`, a source's columns no longer say what the model selects.
     model = project.model(node)
     return any(s.args.get("except_") or s.args.get("rename") for s in (model.find_all(exp.Star) if model else ()))
 

@@ -56,7 +56,8 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _collapse(project: AuditedProject, node: Node) -> str | None:
-    """In a job, a collapse stays a finding for some runs, so that a second empty night does not hide the first."""
+    """A sentence on how the node lost most of its rows, if it did."""
+    # In a job, a collapse stays a finding for some runs, so that a second empty night does not hide the first.
     for series in project.series(node):
         sizes = [measure.built_rows for measure in series.measures if measure.built_rows is not None]
         for back, size in enumerate(sizes[1 : _RECENT_RUNS + 1 if series.job else 2], 1):
@@ -76,7 +77,7 @@ def _filters(project: AuditedProject, model: Model) -> list[exp.Expr]:
 
 
 def _is_never_true(model: Model, condition: exp.Expr) -> bool:
-    """`= null`, or a comparison with a blank or a None that a var or an environment variable printed."""
+    """Whether the condition compares with null, or with a blank or None that a variable printed."""
     values = (
         condition.expressions
         if isinstance(condition, exp.In)
@@ -126,7 +127,8 @@ def _find_the_filter(project: AuditedProject, model: Model, lead: Lead) -> Probe
 
 
 def _lossy_joins(project: AuditedProject, model: Model) -> Iterator[Lead]:
-    """An inner join that looks up columns by key, in an unfiltered relation, is not meant to drop most rows."""
+    """A lead for each inner join that may drop most rows."""
+    # An inner join that looks up columns by key, in an unfiltered relation, is not meant to drop most rows.
     for joined in joined_selects(project, model):
         aliases = list(joined.inputs)
         for index, alias in enumerate(aliases):

@@ -100,7 +100,7 @@ def _difference(project: AuditedProject, one: Model, other: Model) -> str:
 
 
 def _logic(query: exp.Expr) -> exp.Expr:
-    """A query without what only sets its volume or its place: limits, samples, recent windows and schema names."""
+    """A copy of the query without limits, samples, recent windows and schema names."""
     query = query.copy()
     for part in list(query.find_all(exp.Limit, exp.TableSample, exp.Fetch)):
         part.pop()
@@ -130,7 +130,7 @@ def _is_volume(condition: exp.Expr) -> bool:
 
 
 def _old_logic(project: AuditedProject, model: Model) -> Iterator[Lead]:
-    """The log shows that a column's formula changed, and that the table has not been rebuilt since."""
+    """A lead where the log shows that a column's formula changed and the table has not been rebuilt since."""
     node = model.node
     if node.materialized != "incremental" or node.setting("full_refresh") or not incremental.guards(project, node):
         return

@@ -59,14 +59,14 @@ def _arguments(test: Node) -> str:
 
 
 def _slices(condition: exp.Expr, tested: str) -> bool:
-    """The condition picks some rows of a table whose rows should all obey the rule."""
+    """Whether the condition picks some rows of a table whose rows should all obey the rule."""
     names = [column.name.lower() for column in condition.find_all(exp.Column)]
     picks = isinstance(condition, exp.EQ | exp.In | exp.GT | exp.GTE | exp.LT | exp.LTE | exp.Between)
     return picks and bool(names) and tested not in names and not any(map(_CONDITION.search, names))
 
 
 def _is_sliver(condition: exp.Expr) -> bool:
-    """One period, a recent window, or a sample."""
+    """Whether the condition keeps only one period, a recent window or a sample."""
     if condition.find(exp.Mod):
         return True
     names = [column.name.lower() for column in condition.find_all(exp.Column)]
@@ -83,7 +83,8 @@ def _is_sliver(condition: exp.Expr) -> bool:
 
 
 def _unfiltered(project: AuditedProject, test: Node) -> str | None:
-    """dbt wraps the table in a subquery named dbt_subquery to apply the filter."""
+    """A query that counts the test's failures without its filter."""
+    # dbt wraps the table in a subquery named dbt_subquery to apply the filter.
     for tree in parse(test.compiled, project.codebase.adapter)[:1]:
         query = tree.copy()
         for subquery in query.find_all(exp.Subquery):

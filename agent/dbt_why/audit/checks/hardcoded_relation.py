@@ -22,9 +22,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         if (not table.db and table.name.lower() in ctes) or not named:
             continue
         exact = [other for other in named if table.db.lower() in ("", UNKNOWN, (other.schema or "").lower())]
-        # In development, a name from production stands in another schema than the model's own.
-        elsewhere = [other for other in named if other.resource_type != "source" and "_" in other.name]
-        other = next(iter(exact or elsewhere), None)
+        other = exact[0] if exact else _in_another_schema(named)
         if not other or any(candidate.unique_id in seen for candidate in exact or named):
             continue
         seen.add(other.unique_id)
@@ -47,3 +45,9 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
             f"write {snippets.ref(other)}",
             decisive=False,
         )
+
+
+def _in_another_schema(named: list[Node]) -> Node | None:
+    """The first of these nodes whose name is distinctive enough to be recognised in any schema."""
+    # In development, a name from production stands in another schema than the model's own.
+    return next((node for node in named if node.resource_type != "source" and "_" in node.name), None)

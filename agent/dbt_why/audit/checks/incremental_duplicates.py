@@ -22,31 +22,36 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         return
     mark, window = incremental.watermark(model), incremental.fixed_window(model)
     condition = mark.comparison if mark else window
-    overlaps = (
-        mark.overlaps
-        if mark
-        else window is not None and not isinstance(window, exp.EQ) and incremental.is_clocked(window)
-    )
+    overlaps = mark.overlaps if mark else _moves_with_the_clock(window)
     if not node.appends_without_key:
         yield from _keyed(project, node, model, again=overlaps or not condition)
     elif condition or incremental.guards(project, node):
-        keys, relation = project.keys(node), project.write.relation(node)
-        proof = project.write.repeats(relation, keys[0]) if keys else _identical_rows(relation)
-        tested = any(t.test_name == "unique" and len(project.history(t)) > 1 for t in project.tests(node.unique_id))
-        why = "its strategy, append, ignores unique_key" if node.setting("unique_key") else "it has no unique_key"
-        yield Lead(
-            node,
-            "likely" if overlaps and not tested else "possible",
-            f"{node.name} selects some rows on more than one run, and {why}, so they are added again",
-            partial(incremental.own_spot, model, condition)
-            if condition
-            else partial(project.setting_spot, node, "unique_key", "materialized"),
-            proof,
-            "duplicate rows",
-            snippets.unique(project, node, keys[0])
-            if keys
-            else snippets.failing_above_zero(project, node, "has_no_duplicates", proof),
-        )
+        yield _appended(project, node, model, condition, overlaps)
+
+
+def _moves_with_the_clock(window: exp.Expr | None) -> bool:
+    """Whether the filter is a range that counts from now, so that two runs can select the same rows."""
+    return window is not None and not isinstance(window, exp.EQ) and incremental.is_clocked(window)
+
+
+def _appended(project: AuditedProject, node: Node, model: Model, condition: exp.Expr | None, overlaps: bool) -> Lead:
+    keys, relation = project.keys(node), project.write.relation(node)
+    proof = project.write.repeats(relation, keys[0]) if keys else _identical_rows(relation)
+    tested = any(t.test_name == "unique" and len(project.history(t)) > 1 for t in project.tests(node.unique_id))
+    why = "its strategy, append, ignores unique_key" if node.setting("unique_key") else "it has no unique_key"
+    return Lead(
+        node,
+        "likely" if overlaps and not tested else "possible",
+        f"{node.name} selects some rows on more than one run, and {why}, so they are added again",
+        partial(incremental.own_spot, model, condition)
+        if condition
+        else partial(project.setting_spot, node, "unique_key", "materialized"),
+        proof,
+        "duplicate rows",
+        snippets.unique(project, node, keys[0])
+        if keys
+        else snippets.failing_above_zero(project, node, "has_no_duplicates", proof),
+    )
 
 
 def _keyed(project: AuditedProject, node: Node, model: Model, again: bool) -> Iterator[Lead]:
@@ -93,6 +98,6 @@ def _deletes_first(node: Node) -> bool:
 
 
 def _leaves_out_what_it_has(model: Model) -> bool:
-    """By `not in`, `not exists` or an anti-join against its own table."""
+    """Whether the model skips stored rows, by `not in`, `not exists` or a join to its own table."""
     tables = incremental.own_tables(model)
     return any(isinstance(t.parent, exp.Join) or t.find_ancestor(exp.In, exp.Exists, exp.Except) for t in tables)

@@ -12,6 +12,7 @@ from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.base.text import listed
 from dbt_why.project.sql.columns import inputs
+from dbt_why.project.sql.grain import Reference
 from dbt_why.project.sql.models import Model
 from dbt_why.project.warehouse.session import Probe, number
 from dbt_why.runs.artifacts.node import Node
@@ -56,27 +57,36 @@ def _summed_across(project: AuditedProject, model: Model, total: exp.Expr) -> It
                 yield joined, base, names[0]
         if len(references) != 1 or not (reference := references.pop()):
             return
-        source = inputs(scope)[reference[0]]
-        if isinstance(source, exp.Table):
-            parent = project.sql.relation(model, source)
-            if not parent or parent is model.node or not (upstream := project.model(parent)):
-                return
-            model, source = upstream, upstream.scope
-        scope, select = source, source.expression
-        if not isinstance(select, exp.Select) or any(select.args.get(k) for k in ("group", "distinct", "qualify")):
+        if not (step := _formula_upstream(project, model, scope, reference)):
             return
-        item = next((i for i in select.expressions if not i.is_star and i.alias_or_name.lower() == reference[1]), None)
-        passed = project.grain.passed_on(model, scope, reference[1])
-        if passed:
-            expression = exp.column(passed[1], passed[0])
-        elif item and not item.find(exp.Window, exp.AggFunc):
-            expression = item.unalias()
-        else:
-            return
+        model, scope, expression = step
+
+
+def _formula_upstream(
+    project: AuditedProject, model: Model, scope: Scope, reference: Reference
+) -> tuple[Model, Scope, exp.Expr] | None:
+    """The expression that gives an input its column, and where it stands. None if rows are merged on the way."""
+    alias, name = reference
+    source = inputs(scope)[alias]
+    if isinstance(source, exp.Table):
+        parent = project.sql.relation(model, source)
+        if not parent or parent is model.node or not (upstream := project.model(parent)):
+            return None
+        model, source = upstream, upstream.scope
+    select = source.expression
+    if not isinstance(select, exp.Select) or any(select.args.get(k) for k in ("group", "distinct", "qualify")):
+        return None
+    if passed := project.grain.passed_on(model, source, name):
+        return model, source, exp.column(passed[1], passed[0])
+    item = next((i for i in select.expressions if not i.is_star and i.alias_or_name.lower() == name), None)
+    if item and not item.find(exp.Window, exp.AggFunc):
+        return model, source, item.unalias()
+    return None
 
 
 def _kept_grain(node: Node, joined: Joined, base: str) -> Lead | None:
-    """With no sum, a one-to-many join is a fault only where the model means to keep its first table's grain."""
+    """A lead for a join that repeats the first table's rows in a select with no sum."""
+    # With no sum, a one-to-many join is a fault only where the model means to keep its first table's grain.
     select = joined.select
     if select.args.get("qualify") or select.args.get("distinct") or select.find(exp.RowNumber):
         return None
@@ -164,7 +174,7 @@ def _has_range(joined: Joined, alias: str) -> bool:
 
 
 def _is_narrowed(joined: Joined, alias: str) -> bool:
-    """A further condition, such as `is_primary` or a date range, may leave one partner."""
+    """Whether a further condition, such as `is_primary` or a date range, may leave one partner."""
     source = joined.inputs[alias]
     filtered = isinstance(source, Scope) and source.expression.args.get("where")
     plain = all(
@@ -175,7 +185,8 @@ def _is_narrowed(joined: Joined, alias: str) -> bool:
 
 
 def _grouped_by_its_key(joined: Joined, alias: str) -> bool:
-    """Each partner then gets a row of its own, and no sum counts a measure twice."""
+    """Whether the select groups by this input's key."""
+    # Each partner then gets a row of its own, and no sum counts a measure twice.
     group, grain = joined.select.args.get("group"), joined.project.grain
     items = joined.select.expressions
     grouped = (

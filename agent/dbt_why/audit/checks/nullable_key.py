@@ -24,35 +24,43 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if node.materialized == "ephemeral":
         return
     tests = project.tests(node.unique_id)
-    blind = {tested_column(test): test for name in reversed(_BLIND) for test in tests if test.test_name == name}
+    blind = _blind_tests(tests)
     # A not_null test with a filter, or one that only warns, shows that nulls were thought about.
     considered = {tested_column(test) for test in tests if "not_null" in (test.test_name or "")}
     risks = {column: nulls.risk(project, node, column) for column in blind if column.isidentifier()}
     unique = [column for column, test in blind.items() if test.test_name == "unique"]
     has_sound_key = any(risks.get(column) == "none" for column in unique)
     for column, risk in risks.items():
-        test = blind[column]
         is_key = column in unique and not has_sound_key
         required = bool(_REQUIRED.search(project.description(node, column)))
         optional = _is_optional(project, node, column) or (column in unique and not is_key)
         if risk == "none" or column in considered or (optional and not required):
             continue
-        yield Lead(
-            node,
-            "likely" if is_key or required else "possible",
-            f"{node.name}.{column} can be null, and its {test.test_name} test passes on nulls",
-            partial(project.yaml_spot, node, column, test.test_name or ""),
-            project.write.count(project.write.relation(node), f"{project.write.column(column)} is null"),
-            f"rows with no {column}",
-            snippets.column_tests(node, column, "not_null"),
-            f"build {column} so that it is never null, with coalesce on each part, and add not_null"
-            if risk == "built"
-            else "",
-        )
+        yield _lead(project, node, column, blind[column], risk, likely=is_key or required)
+
+
+def _blind_tests(tests: list[Node]) -> dict[str, Node]:
+    """For each column, one test that passes on nulls. The earlier kind in `_BLIND` wins."""
+    return {tested_column(test): test for name in reversed(_BLIND) for test in tests if test.test_name == name}
+
+
+def _lead(project: AuditedProject, node: Node, column: str, test: Node, risk: nulls.Risk, likely: bool) -> Lead:
+    return Lead(
+        node,
+        "likely" if likely else "possible",
+        f"{node.name}.{column} can be null, and its {test.test_name} test passes on nulls",
+        partial(project.yaml_spot, node, column, test.test_name or ""),
+        project.write.count(project.write.relation(node), f"{project.write.column(column)} is null"),
+        f"rows with no {column}",
+        snippets.column_tests(node, column, "not_null"),
+        f"build {column} so that it is never null, with coalesce on each part, and add not_null"
+        if risk == "built"
+        else "",
+    )
 
 
 def _is_optional(project: AuditedProject, node: Node, column: str) -> bool:
-    """By the column's description, or by a sentence about it in the model's."""
+    """Whether the column's description, or a sentence about it in the model's, says that it may be empty."""
     words = [word for word in column.split("_") if word not in ("id", "key", "code")]
     sentences = re.split(r"[.;]\s", node.description or "")
     about = [

@@ -6,7 +6,7 @@ from functools import partial
 from dbt_why.audit import incremental, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
-from dbt_why.audit.snapshots import Snapshot, snapshot_of
+from dbt_why.audit.snapshots import AuditedSnapshot, snapshot_of
 from dbt_why.project.warehouse.session import Probe, number
 from dbt_why.runs.artifacts.node import Node
 
@@ -48,13 +48,13 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     )
 
 
-def _keys(snapshot: Snapshot) -> str:
+def _keys(snapshot: AuditedSnapshot) -> str:
     columns = snapshot.project.write.columns(snapshot.key)
     return snapshot.project.write.count(f"(select distinct {columns} from {snapshot.relation}) as each_key")
 
 
-def _largest_deletion(snapshot: Snapshot, returned: bool) -> str:
-    """The most keys deleted at any one instant; with `returned`, only those that came back."""
+def _largest_deletion(snapshot: AuditedSnapshot, returned: bool) -> str:
+    """A query for the most keys deleted at one instant; with `returned`, only those that came back."""
     start, end = "dbt_valid_from", "dbt_valid_to"
     later = (
         f"select 1 from {snapshot.relation} as later where {snapshot.project.write.same(snapshot.key, 'later', 'gone')}"
@@ -72,7 +72,7 @@ def _largest_deletion(snapshot: Snapshot, returned: bool) -> str:
     return f"select coalesce(max(n), 0) as probed from ({groups}) as deletions"
 
 
-def _measure(snapshot: Snapshot, lead: Lead) -> Probe:
+def _measure(snapshot: AuditedSnapshot, lead: Lead) -> Probe:
     assert lead.proof
     back = _largest_deletion(snapshot, returned=True)
     deleted, returned, keys = map(number, (yield [lead.proof, back, _keys(snapshot)]))

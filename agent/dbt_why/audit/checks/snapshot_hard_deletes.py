@@ -37,7 +37,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _filters_out_deleted(project: AuditedProject, model: Model) -> bool:
-    """The source flags its deletions, but a filter on the flag turns them into rows that vanish."""
+    """Whether a filter on a deletion flag makes deleted rows vanish from the snapshot's input."""
     queries = [
         model.query,
         *(m.query for node in nodes_behind(project, model, model.scope) if (m := project.model(node))),

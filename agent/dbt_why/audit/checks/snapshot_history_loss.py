@@ -80,7 +80,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _keeps_its_settings(node: Node) -> str:
-    """A seam shows in no single row, so the test stops the next change of these settings."""
+    """A test that fails when the snapshot's strategy or unique_key next changes. No single row would show that."""
     changed = (f"node.config.{name} != {node.setting(name)!r}" for name in ("strategy", "unique_key"))
     return snippets.config_rule(node, "keeps_its_settings", " or ".join(changed))
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
-from dbt_why.audit.snapshots import Snapshot, snapshot_of
+from dbt_why.audit.snapshots import AuditedSnapshot, snapshot_of
 from dbt_why.base.text import listed
 from dbt_why.project.sql.grain import as_key
 from dbt_why.project.warehouse.session import Probe, number
@@ -55,7 +55,7 @@ def _summary(node: Node, watched: frozenset[str], unwatched: list[str]) -> str:
     )
 
 
-def _unwatched(snapshot: Snapshot, watched: frozenset[str], names: list[str]) -> list[str]:
+def _unwatched(snapshot: AuditedSnapshot, watched: frozenset[str], names: list[str]) -> list[str]:
     known = snapshot.project.lineage.of_node(snapshot.node).named
     volatile = {
         name for name, column in known.items() if column.expression and incremental.is_clocked(column.expression)
@@ -73,8 +73,9 @@ def _unwatched(snapshot: Snapshot, watched: frozenset[str], names: list[str]) ->
     ]
 
 
-def _stale_rows(snapshot: Snapshot, watched: frozenset[str], columns: list[str]) -> str:
-    """A source row whose watched columns differ is a change that the next run will record, so it does not count."""
+def _stale_rows(snapshot: AuditedSnapshot, watched: frozenset[str], columns: list[str]) -> str:
+    """A query that counts the open rows that differ from the source though the watched columns agree."""
+    # A source row whose watched columns differ is a change that the next run will record, so it does not count.
     write = snapshot.project.write
 
     def equal(names: list[str]) -> str:
@@ -93,7 +94,7 @@ def _stale_rows(snapshot: Snapshot, watched: frozenset[str], columns: list[str])
     return write.count(f"{snapshot.relation} as stored", f"{snapshot.is_open('stored')} and {differs} and {alone}")
 
 
-def _compare(snapshot: Snapshot, watched: frozenset[str], lead: Lead) -> Probe:
+def _compare(snapshot: AuditedSnapshot, watched: frozenset[str], lead: Lead) -> Probe:
     project, node = snapshot.project, snapshot.node
     selected = project.lineage.of_node(node)
     sources = [source for source in map(project.codebase.node, selected.open_at) if source]

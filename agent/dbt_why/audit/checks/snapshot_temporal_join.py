@@ -46,11 +46,16 @@ def _fault(joined: Joined, alias: str, snapshot: Node) -> tuple[str, exp.Expr | 
         return "has no condition on validity, so each row repeats for every version", None, True
     if starts and not ends:
         opens_only = all(isinstance(use.find_ancestor(exp.Predicate), exp.EQ) for use in starts)
-        return (
-            None
-            if opens_only
-            else ("bounds only the start of validity, so a row matches every earlier version", starts[0], True)
-        )
+        if opens_only:
+            return None
+        return "bounds only the start of validity, so a row matches every earlier version", starts[0], True
+    return _interval_fault(joined, snapshot, starts, ends)
+
+
+def _interval_fault(
+    joined: Joined, snapshot: Node, starts: list[exp.Column], ends: list[exp.Column]
+) -> tuple[str, exp.Expr | None, bool] | None:
+    """As `_fault`, for a join that reads the end of validity."""
     upper = next(
         (
             use
@@ -97,7 +102,7 @@ def _uses(joined: Joined, alias: str, snapshot: Node, meta: str) -> list[exp.Col
 
 
 def _is_thinned(joined: Joined, alias: str, snapshot: Node) -> bool:
-    """Versions were filtered before the join, or are ranked, counted or listed after it on purpose."""
+    """Whether versions are filtered before the join, or are ranked, counted or listed after it on purpose."""
     project, source = joined.project, joined.inputs[alias]
     queries: list[exp.Expr] = [
         m.query for node in joined.behind(alias) if node is not snapshot and (m := project.model(node))

@@ -22,7 +22,8 @@ _ON_PURPOSE = re.compile(
 
 
 def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
-    """A staging model is meant to carry its source's columns. Any other reader takes only what it needs."""
+    """A lead for a staging model that may leave out a new column of its source."""
+    # A staging model is meant to carry its source's columns. Any other reader takes only what it needs.
     parents = project.sql.parents(node.unique_id)
     if node.resource_type != "model" or len(parents) != 1 or parents[0].resource_type != "source":
         return

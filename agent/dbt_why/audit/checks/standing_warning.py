@@ -43,5 +43,5 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _streak(series: Series) -> list[Measure]:
-    """Oldest first."""
+    """The test's latest unbroken run of warnings, oldest first."""
     return list(takewhile(lambda m: m.status == "warned", (m for m in series.measures if m.passed)))[::-1]

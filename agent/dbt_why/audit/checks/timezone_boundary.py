@@ -89,7 +89,7 @@ def _wrong_zone(project: AuditedProject, model: Model, cut: exp.Expr) -> Lead | 
 def _unit_test(
     project: AuditedProject, model: Model, cut: exp.Expr, reference: exp.Column, zone: str | None
 ) -> str | None:
-    """One row near the turn of a month. Other models need more rows than can be made up."""
+    """A unit test with one row near the turn of a month. None for a model that needs more rows than that."""
     node, alias, parents = model.node, cut.find_ancestor(exp.Alias), project.sql.parents(model.node.unique_id)
     plain = (
         len(parents) == 1 and not model.find_all(exp.Where, exp.Join, exp.With) and node.materialized != "incremental"
@@ -111,7 +111,7 @@ def _unit_test(
 
 
 def _converts_by_column(expression: exp.Expr) -> bool:
-    """To a zone that a column or a var names."""
+    """Whether the expression converts to a zone that a column or a var names."""
     calls = [
         call
         for call in expression.find_all(exp.Anonymous)
@@ -165,7 +165,7 @@ def _converted_elsewhere(project: AuditedProject, node: Node, reference: exp.Col
 
 
 def _zones_in_children(project: AuditedProject, parent: Node) -> dict[str, str]:
-    """By the name of the column that is converted."""
+    """The zone that the node's children convert each column to, by the column's name."""
     found: dict[str, str] = {}
     for child in filter(None, map(project.model, project.manifest.nodes(project.manifest.children(parent.unique_id)))):
         for item in child.find_all(exp.Alias) if _ZONE.search(child.source_map.sql) else ():

@@ -48,7 +48,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _keeps_daily_copies(node: Node, model: Model) -> bool:
-    """A model that stamps each run's rows with the day means to keep them all."""
+    """Whether the model stamps each run's rows with the day, and so means to keep them all."""
     key = as_key(node.setting("unique_key"))
     stamps = (item for scope in model.scope.traverse() for item in scope.expression.expressions if item.alias)
     return any(incremental.is_clocked(s) and (s.alias.lower() in key or _STAMP.search(s.alias.lower())) for s in stamps)

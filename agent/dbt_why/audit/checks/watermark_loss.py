@@ -19,8 +19,12 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         return
     model = incremental.incremental_query(project, node)
     mark = incremental.watermark(model) if model else None
-    if not model or not mark:
-        return
+    if mark:
+        yield _lead(project, node, mark)
+
+
+def _lead(project: AuditedProject, node: Node, mark: Watermark) -> Lead:
+    model = mark.model
     name, seen = mark.column.name, project.lineage.visible(model, mark.column)
     upstream = project.lineage.names_behind(model, mark.column) or {name}
     by_arrival = any(naming.is_load_time(n) or naming.is_change_time(n) for n in upstream)
@@ -30,7 +34,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     lost = "arrives later with the same" if ties else "arrives late with an older"
     bound = "lookback" if mark.looks_back else "watermark"
     proof = cache(partial(_missing_rows, project, mark))
-    yield Lead(
+    return Lead(
         node,
         "likely" if ties or late else "possible",
         f"a row that {lost} {name} falls below {node.name}'s {bound} and never loads",

@@ -15,6 +15,7 @@ from itertools import accumulate
 from dbt_why.project.code import jinja
 from dbt_why.project.code.source import Source
 
+_BRACKETS = {"(": 1, ")": -1}
 _MAX_STEPS = 20_000
 _MAX_OCCURRENCES = 300_000
 _MAX_CALL_DEPTH = 4
@@ -46,12 +47,12 @@ class Literal:
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Placement:
     score: float
     literal: Literal
     start: int
     gap: Gap
-    previous: "_Step | None"
+    previous: "_Placement | None"
 
 
 @dataclass
@@ -77,7 +78,7 @@ class _TooLarge(Exception):
 
 
 class Alignment:
-    def __init__(self, sql: str, steps: list[_Step]) -> None:
+    def __init__(self, sql: str, steps: list[_Placement]) -> None:
         self._visible = [match.start() for match in re.finditer(r"\S", sql)]
         self._steps = steps
         self._starts = [step.start for step in steps]
@@ -96,7 +97,7 @@ class Alignment:
 
 
 def align(template: Source, sql: str, inline: Inline, wrapped: bool) -> Alignment | None:
-    """None where the template cannot have printed this SQL. With `wrapped`, other text may stand around it."""
+    """Match the SQL to the template. None if that cannot have printed it. `wrapped` allows text around it."""
     first, last = Literal(""), Literal("")
     builder = _Builder(inline)
     text = "".join(sql.split())
@@ -106,7 +107,7 @@ def align(template: Source, sql: str, inline: Inline, wrapped: bool) -> Alignmen
         _link(last, frontier.through(None) if wrapped else frontier)
         literals = list(builder.literals.values())
         # A macro's output has balanced brackets, unless one stands in a string.
-        depths = [0, *accumulate((char == "(") - (char == ")") for char in text)]
+        depths = [0, *accumulate(_BRACKETS.get(char, 0) for char in text)]
         end = _best_path(first, literals, last, text, depths) or _best_path(first, literals, last, text, None)
     except (_TooLarge, RecursionError):
         return None
@@ -162,7 +163,7 @@ class _Builder:
 
 
 def callers(hole: Hole | Literal) -> Iterator[Hole]:
-    """Innermost first."""
+    """The macro calls that lead to this piece, innermost first."""
     caller = hole.caller
     while caller:
         yield caller
@@ -176,7 +177,7 @@ def _link(literal: Literal, frontier: _Frontier) -> None:
 
 def _best_path(
     first: Literal, literals: list[Literal], last: Literal, text: str, depths: list[int] | None
-) -> _Step | None:
+) -> _Placement | None:
     """Sweep the occurrences of all literals from left to right, keeping the best path that ends in each."""
     occurrences = [(len(text), len(literals), last)]
     for number, literal in enumerate(literals):
@@ -185,9 +186,9 @@ def _best_path(
             occurrences.append((start, number, literal))
         if len(occurrences) > _MAX_OCCURRENCES:
             raise _TooLarge
-    ending_at: dict[tuple[Literal, int], _Step] = {}
-    best_so_far: dict[tuple[Literal, int | None], tuple[float, _Step]] = {}
-    waiting = [(0, -1, _Step(0, first, 0, (), None))]
+    ending_at: dict[tuple[Literal, int], _Placement] = {}
+    best_so_far: dict[tuple[Literal, int | None], tuple[float, _Placement]] = {}
+    waiting = [(0, -1, _Placement(0, first, 0, (), None))]
     for count, (start, _, literal) in enumerate(sorted(occurrences, key=lambda occurrence: occurrence[:2])):
         while waiting and waiting[0][0] <= start:
             end, _, step = heapq.heappop(waiting)
@@ -195,7 +196,7 @@ def _best_path(
             for key in ((step.literal, None), (step.literal, depths[end] if depths else 0)):
                 if key not in best_so_far or step.score + end * _HOLE_COST > best_so_far[key][0]:
                     best_so_far[key] = step.score + end * _HOLE_COST, step
-        options: list[tuple[float, _Step, Gap]] = [
+        options: list[tuple[float, _Placement, Gap]] = [
             (before.score, before, ()) for other in literal.after if (before := ending_at.get((other, start)))
         ]
         for other, gap in literal.after_gap.items():
@@ -203,7 +204,7 @@ def _best_path(
                 options.append((found[1].score if None in gap else found[0] - start * _HOLE_COST, found[1], gap))
         if options:
             score, previous, gap = max(options, key=lambda option: (option[0], option[1].literal.start))
-            step = _Step(score + len(literal.text), literal, start, gap, previous)
+            step = _Placement(score + len(literal.text), literal, start, gap, previous)
             if literal is last:
                 return step
             heapq.heappush(waiting, (start + len(literal.text), count, step))

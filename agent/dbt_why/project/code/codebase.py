@@ -59,7 +59,8 @@ class Codebase:
         return Source(path, text, owner=owner) if path and text is not None else None
 
     def find_file(self, path: str) -> Source | None:
-        """dbt gives some paths from the models folder, and others from the root of the disk."""
+        """The project's file that has this path, or that ends like it."""
+        # dbt gives some paths from the models folder, and others from the root of the disk.
         absolute = path.startswith("/")
         if not absolute and (source := self.file(path)):
             return source
@@ -123,7 +124,8 @@ class Codebase:
         return _snapshot_block(whole, node.name) if whole and not self.manifest_is_own else self._recorded(node)
 
     def _recorded(self, node: Node) -> Source | None:
-        """The manifest's text is stripped, and a macro's is part of a file, so the file says where it starts."""
+        """The node's text as the manifest holds it, placed in its file."""
+        # The manifest's text is stripped, and a macro's is part of a file, so the file says where it starts.
         code, file, owner = node.code, node.file, node.unique_id
         if not code or not file:
             return None

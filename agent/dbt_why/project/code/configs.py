@@ -11,7 +11,7 @@ _NOT_CONFIG = ("description", "tags", "meta", "data_tests", "tests", "docs", "va
 
 
 def configured(codebase: Codebase, node: Node | None, own: Source | None) -> Iterator[tuple[str, Source]]:
-    """Each string with its key, spelt with underscores. The place with the last word comes first."""
+    """Each config string with its key, spelt with underscores. A place comes before those that it overrides."""
     for call in jinja.calls(own, "config") if own else []:
         yield from ((key, string) for key, string in call.strings if key and key not in _NOT_CONFIG)
     patch = (
@@ -38,7 +38,8 @@ def _strings(found: Iterator[yaml_places.Item]) -> Iterator[tuple[str, Source]]:
 
 
 def _applies(item: yaml_places.Item, node: Node | None) -> bool:
-    """Under `models:`, the keys before the first `+key` are the folders that a setting is for."""
+    """Whether an item of dbt_project.yml can configure this node."""
+    # Under `models:`, the keys before the first `+key` are the folders that a setting is for.
     if not item.path or item.path[0].startswith("on-run-"):
         return bool(item.path)
     if item.path[0] not in ("models", "seeds", "snapshots", "tests", "data_tests"):

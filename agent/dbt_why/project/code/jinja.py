@@ -8,6 +8,7 @@ from typing import Any
 from dbt_why.base import limits
 from dbt_why.project.code.source import Source, Spot
 
+_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _SILENT_BLOCKS = ("call", "macro", "docs")
 _CLOSED_BY_END = ("if", "for", "macro", "call", "filter", "snapshot", "test", "materialization", "docs")
 
@@ -81,14 +82,15 @@ def _environment() -> Any:
 
 @lru_cache(maxsize=1024)
 def pieces(source: Source) -> list[Piece]:
-    """As far as the text can be read: the run may have failed on its syntax. Empty past the limits."""
+    """The text's pieces, up to any syntax error, since the run may have failed on one. Empty past the limits."""
     import jinja2
 
     found: list[Piece] = []
     position, inside, brackets = source.start, False, 0
     try:
         for count, (_, kind, value) in enumerate(_environment().lex(source.body)):
-            brackets += (value in "([{") - (value in ")]}") if kind == "operator" else 0
+            if kind == "operator":
+                brackets += _BRACKETS.get(value, 0)
             if brackets > limits.NESTING or count >= limits.JINJA_TOKENS:
                 return []
             start = source.text.find(value, position)
@@ -190,12 +192,14 @@ def arguments(tokens: list[Token]) -> list[list[Token]]:
     depth = 0
     for token in tokens:
         is_mark = token.kind == "operator"
-        depth -= is_mark and token.value in ")]}"
-        if depth == 0 and is_mark and token.value in ")]}":
-            break
+        if is_mark and token.value in ")]}":
+            depth -= 1
+            if depth == 0:
+                break
         if depth == 1 and is_mark and token.value == ",":
             found.append([])
         elif depth:
             found[-1].append(token)
-        depth += is_mark and token.value in "([{"
+        if is_mark and token.value in "([{":
+            depth += 1
     return [argument for argument in found if argument]

@@ -35,7 +35,7 @@ class Sketcher:
     _steps: Iterator[int] = field(default_factory=count)
 
     def sketches(self, source: Source) -> Iterator[str]:
-        """An unknown output alone on its line can be a column or a whole clause, so each reading gets a sketch."""
+        """Two sketches: an unknown output that is alone on its line is read as a column, and then left out."""
         for keep_lone in (True, False):
             fresh = replace(self, _steps=count())
             text = "".join(fresh._texts(source, jinja.tree(source), {"this": self.this}, keep_lone, 0))
@@ -64,7 +64,7 @@ class Sketcher:
             values = self._value(tokens[3:], names)
             values = values[:_MAX_ITEMS] if isinstance(values, list) else [UNKNOWN]
             for index, value in enumerate(values):
-                ends = {"loop.first": "y" * (index == 0), "loop.last": "y" * (index == len(values) - 1)}
+                ends = {"loop.first": "y" if index == 0 else "", "loop.last": "y" if index == len(values) - 1 else ""}
                 yield first, {**names, **ends, tokens[1].value: value}
         elif block.opening.name == "if" and not self._holds(tokens[1:], names):
             yield (block.arms[1][1] if len(block.arms) > 1 else []), names
@@ -114,11 +114,7 @@ class Sketcher:
             literal = words[0][1:-1] if tokens[0].kind == "string" else words[0]
             return names.get(words[0]) if tokens[0].kind == "name" else literal
         if "if" in words[1:]:
-            start, end = words.index("if", 1), words.index("else") if "else" in words else len(words)
-            if not asks_target(tokens[start:end]) and not {"loop", "is_incremental"} & set(words[start:end]):
-                return None
-            chosen = tokens[:start] if self._holds(tokens[start + 1 : end], names) else tokens[end + 1 :]
-            return self._value(chosen, names) if chosen else ""
+            return self._conditional(tokens, names)
         if words[1:4] == ["|", "join", "("] and len(words) == 6 and isinstance(items := names.get(words[0]), list):
             return words[4][1:-1].join(items)
         if words[:1] == ["["] or words[:2] in (["ref", "("], ["source", "("]):
@@ -128,6 +124,15 @@ class Sketcher:
                 return self.relation(strings)
             return strings if len(strings) == len(values) and words[-1] == "]" else None
         return None
+
+    def _conditional(self, tokens: list[jinja.Token], names: Names) -> Value | None:
+        """The value of `a if condition else b`. None unless the condition is on the target, a loop or the run."""
+        words = [token.value for token in tokens]
+        start, end = words.index("if", 1), words.index("else") if "else" in words else len(words)
+        if not asks_target(tokens[start:end]) and not {"loop", "is_incremental"} & set(words[start:end]):
+            return None
+        chosen = tokens[:start] if self._holds(tokens[start + 1 : end], names) else tokens[end + 1 :]
+        return self._value(chosen, names) if chosen else ""
 
 
 def asks_target(tokens: list[jinja.Token]) -> bool:

@@ -33,7 +33,7 @@ class SourceMap:
 
     @property
     def is_generated(self) -> bool:
-        """The statement holds none of the user's SQL, like an incremental model's merge."""
+        """Whether the statement holds none of the user's SQL, like an incremental model's merge."""
         return self._own is not None and not self._side and not self._main
 
     @property
@@ -42,7 +42,7 @@ class SourceMap:
 
     @cached_property
     def _side(self) -> Alignment | None:
-        """A hook, or a query that the node's Jinja ran."""
+        """The statement's alignment with a hook, or with a query that the node's Jinja ran."""
         bare = _QUERY_COMMENT.sub(lambda match: " " * len(match[0]), self.sql)
         found = [
             alignment
@@ -73,7 +73,7 @@ class SourceMap:
         """The statement with its inlined parents blanked, and the comma that joins them to the node's own CTEs."""
         text = self.sql
         for opening, close in self._spans:
-            end = close + 1 + text.startswith(",", close + 1)
+            end = close + 2 if text.startswith(",", close + 1) else close + 1
             text = text[: opening.start()] + " " * (end - opening.start()) + text[end:]
         return text
 
@@ -122,8 +122,13 @@ def _resolve(alignment: Alignment, sql: str, offset: int) -> Spot | None:
         assert where.source
         own = _NAME.match(where.source.text, detail)
         return _called(where.source.spot(detail, own.end() if own else detail + 1), where)
-    holes = [hole for hole in where if hole]
-    if not holes or (None in where and not (detail and where[0])):
+    return _output_behind(where, at_start=bool(detail))
+
+
+def _output_behind(gap: Gap, at_start: bool) -> Spot | None:
+    """The `{{ output }}` in the node's own text that printed a gap. None where dbt's own DDL may have."""
+    holes = [hole for hole in gap if hole]
+    if not holes or (None in gap and not (at_start and gap[0])):
         return None
     outermost = {[hole, *callers(hole)][-1] for hole in holes}
     return only([hole.source.spot(hole.piece.start, hole.piece.end) for hole in outermost])
@@ -157,10 +162,14 @@ def _called(spot: Spot, within: Hole | Literal) -> Spot:
 
 
 def _closing_bracket(sql: str, start: int) -> int:
-    """Counted without a parser, because the SQL that failed may not parse."""
+    """The offset of the bracket that closes the one open at `start`."""
+    # Counted without a parser, because the SQL that failed may not parse.
     depth = 1
     for match in re.compile(r"--[^\n]*|/\*.*?\*/|'[^']*'|[()]", re.DOTALL).finditer(sql, start):
-        depth += (match[0] == "(") - (match[0] == ")")
+        if match[0] == "(":
+            depth += 1
+        elif match[0] == ")":
+            depth -= 1
         if not depth:
             return match.start()
     return len(sql) - 1

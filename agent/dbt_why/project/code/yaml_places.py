@@ -34,7 +34,7 @@ class Item:
 
 @lru_cache(maxsize=256)
 def items(source: Source) -> list[Item]:
-    """Empty for a file that is not valid, or is past the limits as it is written."""
+    """The file's keys and scalar values. Empty for a file that is not valid or is past the limits."""
     import yaml
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -42,8 +42,12 @@ def items(source: Source) -> list[Item]:
         # libyaml composes by recursion in C, which deep nesting turns into a crash. Its parser does not recurse.
         depth = nodes = 0
         for event in yaml.parse(source.text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            nodes += isinstance(event, yaml.NodeEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
+            if isinstance(event, yaml.NodeEvent):
+                nodes += 1
             if depth > limits.NESTING or nodes > limits.YAML_NODES:
                 return []
         root = yaml.compose(source.text, loader)
@@ -79,7 +83,8 @@ def _children(node: Any, path: tuple[str, ...]) -> Iterator[_Place]:
 
 @lru_cache(maxsize=1024)
 def _name(element: Any) -> str | None:
-    """Cached, because aliases can repeat one large element."""
+    """The `name` of a list's element."""
+    # Cached, because aliases can repeat one large element.
     pairs = element.value if element.id == "mapping" else []
     return next((value.value for key, value in pairs if key.value == "name" and value.id == "scalar"), None)
 

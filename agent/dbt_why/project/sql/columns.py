@@ -63,13 +63,14 @@ class Lineage:
         return self._known.get(source, lambda: self._of_scope(model, source), Columns({}, [UNKNOWN]))
 
     def visible(self, model: Model, column: exp.Column) -> Columns:
-        """All that a reference could mean."""
+        """The columns of every input that a reference could come from."""
         found, scope = Columns({}, []), model.scope_of(column)
         while scope:
             sources = inputs(scope)
             wanted = column.table.lower()
-            for source in sources.values() if not wanted else [sources[wanted]] if wanted in sources else []:
-                found |= self.of_input(model, source)
+            for alias, source in sources.items():
+                if wanted in ("", alias):
+                    found |= self.of_input(model, source)
             scope = scope.parent if scope.is_subquery and wanted not in sources else None
         return found
 

@@ -92,25 +92,25 @@ class Grain:
         return [alias for alias in sources if alias not in settled]
 
     def _link(self, model: Model, scope: Scope) -> Link:
-        select, pairs = scope.expression, list[tuple[Reference, Reference | None]]()
-        joins = select.args.get("joins") or []
-        conditions = [*(join.args.get("on") for join in joins), (where := select.args.get("where")) and where.this]
-        for condition in (part for whole in conditions if whole for part in conjuncts(whole)):
-            if isinstance(condition, exp.EQ | exp.NullSafeEQ):
-                for side, other in ((condition.left, condition.right), (condition.right, condition.left)):
-                    if one := self.reference(model, scope, side):
-                        others = [self.reference(model, scope, column) for column in other.find_all(exp.Column)]
-                        pairs += [(one, found) for found in others[:1] if found] if others else [(one, None)]
-        aliases = list(inputs(scope))
-        for join in joins:
-            alias = join.alias_or_name.lower()
-            for name in (using.name.lower() for using in join.args.get("using") or []):
-                for earlier in aliases[: aliases.index(alias)] if alias in aliases else []:
-                    pairs += [((alias, name), (earlier, name)), ((earlier, name), (alias, name))]
         link = Link({})
-        for (alias, name), partner in pairs:
+        for (alias, name), partner in (*self._equated(model, scope), *_equated_by_using(scope)):
             link.equal_to.setdefault(alias, []).append((name, partner[0] if partner else None))
         return link
+
+    def _equated(self, model: Model, scope: Scope) -> Iterator[tuple[Reference, Reference | None]]:
+        """Each column that an `on` or the `where` equates, with its partner. None stands for a constant."""
+        where, joins = scope.expression.args.get("where"), scope.expression.args.get("joins") or []
+        clauses = [*(join.args.get("on") for join in joins), where and where.this]
+        for condition in (part for clause in clauses if clause for part in conjuncts(clause)):
+            if not isinstance(condition, exp.EQ | exp.NullSafeEQ):
+                continue
+            for side, other in ((condition.left, condition.right), (condition.right, condition.left)):
+                if not (one := self.reference(model, scope, side)):
+                    continue
+                if not (column := other.find(exp.Column)):
+                    yield one, None
+                elif partner := self.reference(model, scope, column):
+                    yield one, partner
 
     def reference(self, model: Model, scope: Scope, expression: exp.Expr) -> Reference | None:
         """The input column that an expression passes on, perhaps under a cast."""
@@ -193,7 +193,7 @@ class Grain:
                 yield from (key for key in carried if key is not None)
 
     def _ranked(self, model: Model, scope: Scope, select: exp.Select) -> Iterator[Key]:
-        """`row_number() over (partition by k …) = 1`, in a qualify or in a where over the ranking select."""
+        """The keys that `row_number() over (partition by k …) = 1` gives, in a qualify or in a later where."""
         clauses = [select.args[name].this for name in ("qualify", "where") if select.args.get(name)]
         for condition in (part for clause in clauses for part in conjuncts(clause)):
             if not isinstance(condition, exp.EQ | exp.LTE) or condition.right.name != "1":
@@ -205,16 +205,7 @@ class Grain:
                 ranking = own or (found.expression if found else None)
             window = ranking.unalias() if ranking else None
             if isinstance(window, exp.Window) and isinstance(window.this, exp.RowNumber):
-                parts = window.args.get("partition_by") or []
-                if all(isinstance(part, exp.Column) for part in parts):
-                    renamed = {
-                        i.unalias().name.lower(): i.alias.lower()
-                        for i in select.expressions
-                        if isinstance(i.unalias(), exp.Column) and i.alias
-                    }
-                    yield frozenset(renamed.get(part.name.lower(), part.name.lower()) for part in parts)
-                else:
-                    yield from _named(select, parts)
+                yield from _partition_key(select, window)
 
     def _carried(self, model: Model, scope: Scope, alias: str, key: Key) -> Key | None:
         """An input's key under the names that the select gives it. A column that a filter fixes drops out."""
@@ -267,6 +258,33 @@ def _named(select: exp.Select, expressions: list[exp.Expr]) -> Iterator[Key]:
             return
         names.add((same[0] if same else expression).alias_or_name.lower())
     yield frozenset(names)
+
+
+def _equated_by_using(scope: Scope) -> Iterator[tuple[Reference, Reference]]:
+    """The pairs of columns that `join … using` equates, in both directions."""
+    aliases = list(inputs(scope))
+    for join in scope.expression.args.get("joins") or []:
+        alias = join.alias_or_name.lower()
+        if alias not in aliases:
+            continue
+        for name in (using.name.lower() for using in join.args.get("using") or []):
+            for earlier in aliases[: aliases.index(alias)]:
+                yield (alias, name), (earlier, name)
+                yield (earlier, name), (alias, name)
+
+
+def _partition_key(select: exp.Select, window: exp.Window) -> Iterator[Key]:
+    """The window's partition, under the names that the select gives it."""
+    parts = window.args.get("partition_by") or []
+    if not all(isinstance(part, exp.Column) for part in parts):
+        yield from _named(select, parts)
+        return
+    renamed = {
+        item.unalias().name.lower(): item.alias.lower()
+        for item in select.expressions
+        if isinstance(item.unalias(), exp.Column) and item.alias
+    }
+    yield frozenset(renamed.get(part.name.lower(), part.name.lower()) for part in parts)
 
 
 def _aggregates(item: exp.Expr) -> bool:

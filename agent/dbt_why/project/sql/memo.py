@@ -21,7 +21,7 @@ class Memo(Generic[V]):
         self._depth = 0
 
     def get(self, key: Hashable, compute: Callable[[], V], in_a_cycle: V) -> V:
-        """`compute` may be interrupted and called again. If it asks for its own key, it gets `in_a_cycle`."""
+        """The value for a key. `compute` may be interrupted and rerun; asking for its own key gives `in_a_cycle`."""
         if key in self._known:
             return self._known[key]
         if self._depth >= _MAX_DEPTH:

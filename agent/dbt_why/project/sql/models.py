@@ -34,7 +34,8 @@ class _Parts:
 
     @property
     def too_many(self) -> bool:
-        """Each scope holds all the CTEs before it, and a select's grain weighs each join against the others."""
+        """Whether the query has too many joins or CTEs to analyse in good time."""
+        # Each scope holds all the CTEs before it, and a select's grain weighs each join against the others.
         joins = any((join.index or 0) >= limits.SQL_JOINS for join in self.of(exp.Join))
         return joins or len(self.of(exp.CTE)) > limits.SQL_CTES
 
@@ -111,7 +112,7 @@ class ProjectSql:
         return self._first(node, self._sketches(node, other_target))
 
     def relation(self, model: Model, table: exp.Table) -> Node | None:
-        """Among the node's parents, or itself. Schemas differ between targets, so they only break a tie."""
+        """The parent, or the model itself, that a table names. Schemas differ by target, so they only break a tie."""
         name = table.name.lower().removeprefix(EPHEMERAL_PREFIX)
         named = [node for node in (*self.parents(model.node.unique_id), model.node) if node.table.lower() == name]
         return next(

@@ -42,7 +42,8 @@ def query_of(statement: exp.Expr) -> exp.Query | None:
 
 
 def span(node: exp.Expr) -> tuple[int, int] | None:
-    """Only names, literals and functions carry a position, so other nodes reach as far as theirs do."""
+    """The offsets where a tree's node starts and ends in the text."""
+    # Only names, literals and functions carry a position, so other nodes reach as far as theirs do.
     metas = [meta for part in node.walk() if "start" in (meta := part.meta)]
     return (min(meta["start"] for meta in metas), max(meta["end"] for meta in metas) + 1) if metas else None
 

@@ -22,14 +22,14 @@ class Refused(Exception):
 
 
 def read_only(sql: str, adapter: str | None) -> str:
-    """The query as written back from its checked tree, so that nothing runs that the check did not see."""
+    """The query, written back from its checked tree so that nothing unchecked runs. Raises Refused."""
     written = _checked(sql, adapter).sql(dialect_of(adapter), comments=False)
     _checked(written, adapter)
     return written
 
 
 def as_text(sql: str) -> str:
-    """dbt renders an inline query as Jinja. With every opening brace escaped, there is none to render."""
+    """Escape every opening brace, because dbt renders an inline query as Jinja."""
     return sql.replace("{", "{{ '{' }}")
 
 

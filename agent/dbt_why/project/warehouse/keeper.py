@@ -33,7 +33,8 @@ def main(scratch: str, command: list[str]) -> None:
 
 
 def _set_signals() -> None:
-    """dbt inherits these. It cancels its query only on SIGINT, which a shell's background job starts with ignored."""
+    """Set the signal handling that dbt will inherit."""
+    # dbt inherits these. It cancels its query only on SIGINT, which a shell's background job starts with ignored.
     signal.signal(signal.SIGINT, lambda *_: None)  # a handler, unlike SIG_IGN, becomes the default again in a child
     for number in (signal.SIGTERM, signal.SIGHUP):  # a service manager sends these to every process at once
         signal.signal(number, signal.SIG_IGN)

@@ -35,7 +35,7 @@ class Session:
     _connected: bool = False
 
     def run(self, probes: list[Probe]) -> list[str | None]:
-        """For each probe, why it could not finish."""
+        """Run the probes to their end. Returns, for each, why it could not finish, or None."""
         problems: list[str | None] = [None] * len(probes)
         replies: dict[int, list[Values] | None] = dict.fromkeys(range(len(probes)))
         while replies:
@@ -50,7 +50,7 @@ class Session:
         return problems
 
     def rows(self, sql: str) -> list[Row]:
-        """One query with any columns. Raises QueryFailed."""
+        """Run one query with any columns, and return its rows. Raises QueryFailed."""
         if self.stopped or self.sent >= self.limit:
             raise QueryFailed(self.stopped or self._over_limit)
         self.sent += 1
@@ -97,7 +97,7 @@ class Session:
             self._answers |= {query: self.stopped for query in batch if query not in self._answers}
 
     def _try(self, batch: list[str]) -> None:
-        """One bad query fails the whole union, so a failed batch is halved."""
+        """Send the queries as one union and store the answers. One bad query fails it, so a failed batch is halved."""
         try:
             rows = self.show.rows(union(batch, self.adapter))
         except (QueryFailed, Refused) as error:
@@ -124,7 +124,7 @@ class Session:
 
 @contextmanager
 def open_session(files: RunFiles, invocation: Invocation, probing: Probing) -> Iterator[Session]:
-    """Raises CannotProbe."""
+    """A session with its own scratch folder. Raises CannotProbe."""
     with TemporaryDirectory(prefix="dbt-why-") as scratch:
         show = DbtShow(files, invocation, probing.target, probing.settings.probe_seconds, Path(scratch))
         yield Session(show, invocation.adapter, probing.settings.max_probes)

@@ -31,11 +31,11 @@ class Writer:
         return self.sql(exp.replace_placeholders(sqlglot.parse_one(duckdb_sql, "duckdb"), **parts))
 
     def exact(self, name: str) -> str:
-        """A name as the warehouse itself reported it."""
+        """Quote a name that the warehouse itself reported, keeping its case."""
         return self.sql(exp.to_identifier(name, quoted=True))
 
     def _column(self, name: str, table: str = "") -> str:
-        """A name as users write it, in the case that the warehouse folds it to. A key may also be an expression."""
+        """Quote a name as users write it, in the case that the warehouse folds it to. It may be an expression."""
         trees = [] if re.fullmatch(r"\w+", name) else parse(f"select {name}", self.adapter)
         if len(trees) == 1 and isinstance(trees[0], exp.Select) and len(trees[0].expressions) == 1:
             tree = trees[0].expressions[0].copy()
@@ -60,7 +60,8 @@ class Writer:
         return self._relations[node.unique_id]
 
     def _relation(self, node: Node) -> str:
-        """dbt's own spelling follows the project's quoting, so it is kept where it is a plain name."""
+        """The node's relation as SQL."""
+        # dbt's own spelling follows the project's quoting, so it is kept where it is a plain name.
         try:
             table = sqlglot.parse_one(node.relation_name or "", self.dialect, into=exp.Table)
         except SqlglotError:
@@ -72,13 +73,13 @@ class Writer:
         return f"select count(*) as probed from {relation}" + (f" where {where}" if where else "")
 
     def repeats(self, relation: str, key: Iterable[str], where: str = "") -> str:
-        """How many rows there are beyond one for each key."""
+        """A query that counts the rows beyond one for each key."""
         kept = f" where {where}" if where else ""
         groups = f"select count(*) as n from {relation}{kept} group by {self.columns(key)}"
         return f"select coalesce(sum(n - 1), 0) as probed from ({groups}) as counted"
 
     def differing(self, one: str, other: str) -> str:
-        """How many rows only one of two relations or bracketed queries has."""
+        """A query that counts the rows that only one of two relations or bracketed queries has."""
         minus = "except distinct" if self.dialect == "bigquery" else "except"
         first, second = f"select * from {one} as one_side", f"select * from {other} as other_side"
         return self.count(f"(({first} {minus} {second}) union all ({second} {minus} {first})) as differing")
@@ -87,7 +88,7 @@ class Writer:
         return f"row_number() over ({_NUMBERED_ROWS.get(self.dialect, '')})"
 
     def columns_of(self, node: Node) -> str:
-        """One `position:name` for each column that a relation really has."""
+        """A query that returns `position:name` for each column that a relation really has."""
         database, schema = node.database or "", node.schema or ""
         where = [f"lower(table_name) = {self.text(node.table.lower())}"]
         if self.dialect == "bigquery":
@@ -98,7 +99,8 @@ class Writer:
             catalogue = (
                 "information_schema.columns" if shared else f"{self.column(database)}.information_schema.columns"
             )
-            where += [f"lower(table_catalog) = {self.text(database.lower())}"] * (self.dialect == "duckdb")
+            if self.dialect == "duckdb":
+                where.append(f"lower(table_catalog) = {self.text(database.lower())}")
         return f"select {self._position_and_name} as probed from {catalogue} where {' and '.join(where)}"
 
     @cached_property
@@ -106,7 +108,7 @@ class Writer:
         return self.portable("cast(ordinal_position as varchar) || ':' || cast(column_name as varchar)")
 
     def over_inputs(self, select: exp.Expr, items: str, where: str = "") -> str:
-        """Other items and another filter over a select's own tables and joins."""
+        """A query with these items and this filter over a select's own tables and joins."""
         body = exp.Select(expressions=[exp.Var(this=items)], joins=[j.copy() for j in select.args.get("joins") or []])
         body.set("from_", select.args["from_"].copy())
         body.set("where", exp.Where(this=exp.Var(this=where)) if where else None)
