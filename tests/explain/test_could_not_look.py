@@ -39,7 +39,7 @@ def test_a_git_that_hangs(project, explain, tmp_path, monkeypatch):
     assert report.diagnoses[0].cause == "missing-column"
 
 
-@pytest.mark.parametrize("damaged", ["index"])
+@pytest.mark.parametrize("damaged", ["index", "config"])
 def test_a_git_that_fails(project, explain, damaged):
     (project.parent / ".git" / damaged).write_text("[damaged")
     [note] = could_not_look(explain(project))

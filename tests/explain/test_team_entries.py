@@ -74,7 +74,7 @@ def lines_by_diagnosis(report):
     return sorted(sorted((f.name, f.line) for f in diagnosis.failures) for diagnosis in report.diagnoses)
 
 
-@pytest.mark.parametrize("group", ["column"])
+@pytest.mark.parametrize("group", ["column", "field"])
 def test_an_entry_says_how_its_failures_are_located_and_grouped(embargoed, with_entry, group):
     handling = f"locate: column\nabout: {group}\nshared_by: {group}"
     report = with_entry(embargoed, EMBARGO.format(group=group, handling=handling))
