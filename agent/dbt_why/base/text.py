@@ -10,7 +10,7 @@ _REMAINS = re.compile(r"\[\d{1,2}(?:;\d{1,3}){0,4}m(?!\])")
 # The escape byte is optional, or spelt out, because pastes and CI pages drop or mangle it.
 _BROKEN_COLOUR = re.compile(r"(?:\\u001[bB]|\\x1[bB]|\\033|\\e|\^\[|#033|ESC|[\ufffd\u241b\u2190])?" + _REMAINS.pattern)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _SPACES = str.maketrans("\u00a0\u202f\u2007", "   ", "\u200b\ufeff")
 _LINE_END = re.compile(r"\r+\n?")
 _SPACE = re.compile(r"\s")
@@ -19,12 +19,13 @@ _LONGEST_WORD = 2000
 
 
 def decode(data: bytes) -> str:
-    """Text that a person saved, in whatever encoding their editor or shell chose."""
+    """Return the text of a file, in whatever encoding an editor or shell saved it."""
     from charset_normalizer import from_bytes
 
-    # The library's own ranking takes colour codes for noise, and then prefers cp1252 to valid UTF-8.
-    readings = from_bytes(data, threshold=100, preemptive_behaviour=False, cp_isolation=_ENCODINGS)
-    best = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+    # On a larger sample, the library takes colour codes for noise, and then prefers cp1252 to valid UTF-8.
+    best = from_bytes(
+        data, steps=1, chunk_size=1, threshold=100, preemptive_behaviour=False, cp_isolation=_ENCODINGS
+    ).best()
     return unix_lines(str(best or "").replace("\0", "")).removeprefix(BOM)
 
 

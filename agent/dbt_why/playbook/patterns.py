@@ -1,9 +1,9 @@
 """Signature patterns. They run on RE2, so no pattern, a team's included, can take more than linear time."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
-from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 import re2
@@ -11,6 +11,29 @@ import re2
 _OPTIONS = re2.Options()
 _OPTIONS.case_sensitive = False
 _OPTIONS.log_errors = False
+_TOKEN = re.compile(
+    r"(?P<flags>\(\?[a-zA-Z-]*\))"
+    r"|(?P<open>\((?:\?P?<\w+>|\?[a-zA-Z-]*:)?)"
+    r"|(?P<close>\))"
+    r"|(?P<branch>\|)"
+    r"|(?P<repeat>(?:[*+?]|\{\d+(?:,\d*)?\})\??)"
+    r"|\[(?P<bracketed>[^\\^\]])\]"
+    r"|(?P<other>[.^$]|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\\(?:[pPx]\{[^}]*\}|[pP].|x..|\d{1,3}|[a-zA-Z]))"
+    r"|\\?(?P<literal>.)",
+    re.DOTALL,
+)
+_QUOTED = re.compile(r"\\Q(.*?)(?:\\E|\Z)|\\.", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Literals:
+    """The literal text that a part of a pattern requires."""
+
+    needles: list[str]
+    weight: int
+
+
+_NONE = _Literals([""], 0)
 
 
 @cache
@@ -22,44 +45,53 @@ def compiled(pattern: str) -> Any:
 
 
 def needles(pattern: str) -> list[str]:
-    """Lower-case strings, one of which every match holds. They spare compiling patterns that cannot match."""
-    try:
-        return _needles(_parser.parse(pattern))
-    except re.error:  # syntax that only RE2 knows
-        return [""]
+    """Return lower-case strings, one of which every match holds."""
+    # They spare compiling patterns that cannot match. re2.Set and re2.Filter would compile all, at every start.
+    return _literals(pattern).needles
+
+
+def weight(pattern: str) -> int:
+    """Return how many literal characters a match must hold: the more, the more exact the pattern."""
+    return _literals(pattern).weight
 
 
 @cache
-def weight(pattern: str) -> int:
-    """How many literal characters a match must hold: the more, the more exact the pattern."""
-    try:
-        return _weight(_parser.parse(pattern))
-    except re.error:
-        return 0
+def _literals(pattern: str) -> _Literals:
+    unquoted = _QUOTED.sub(lambda match: match[0] if match[1] is None else re.escape(match[1]), pattern)
+    return _group(_TOKEN.finditer(unquoted))
 
 
-def _needles(items: Iterable[tuple[Any, Any]]) -> list[str]:
-    choices, run = [], ""
-    for op, value in items:
-        if op.name == "LITERAL":
-            run += chr(value).lower()
-            continue
-        choices.append([run])
-        run = ""
-        if op.name == "SUBPATTERN":
-            choices.append(_needles(value[3]))
-        elif op.name == "BRANCH":
-            choices.append([needle for branch in value[1] for needle in _needles(branch)])
-    return max([*choices, [run]], key=lambda choice: min(map(len, choice)))
+def _group(tokens: Iterator[re.Match[str]]) -> _Literals:
+    """Read the tokens up to the group's closing bracket, or to the end of the pattern."""
+    branches: list[list[str | _Literals]] = [[]]
+    for token in tokens:
+        parts = branches[-1]
+        match token.lastgroup:
+            case "close":
+                break
+            case "open":
+                parts.append(_group(tokens))
+            case "branch":
+                branches.append([])
+            case "repeat":
+                parts[-1:] = [_NONE]
+            case "literal" | "bracketed":
+                parts.append(token[token.lastgroup].lower())
+            case "other":
+                parts.append(_NONE)
+    found = [_sequence(parts) for parts in branches]
+    return _Literals([needle for one in found for needle in one.needles], min(one.weight for one in found))
 
 
-def _weight(items: Iterable[tuple[Any, Any]]) -> int:
-    total = 0
-    for op, value in items:
-        if op.name == "LITERAL":
+def _sequence(parts: list[str | _Literals]) -> _Literals:
+    """Add up characters and groups that follow one another, and keep the longest needles among them."""
+    choices, run, total = [], "", 0
+    for part in parts:
+        if isinstance(part, str):
+            run += part
             total += 1
-        elif op.name == "SUBPATTERN":
-            total += _weight(value[3])
-        elif op.name == "BRANCH":
-            total += min(map(_weight, value[1]))
-    return total
+        else:
+            choices += [[run], part.needles]
+            run = ""
+            total += part.weight
+    return _Literals(max([*choices, [run]], key=lambda choice: min(map(len, choice))), total)

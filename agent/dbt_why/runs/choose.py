@@ -34,6 +34,11 @@ class Chooser:
             return logged, None
         if files.log and not logged and not wanted and not notes:
             notes.append(f"{files.name(files.log)} holds no dbt run")
+        return self._with_results(logged, wanted)
+
+    def _with_results(self, logged: Logged | None, wanted: str | None) -> tuple[Logged | None, Results | None]:
+        """Pair the log's invocation with a results file from its target folder."""
+        files, notes = self._files, self._notes
         if logged:
             files.target = self._target_of(logged.transcript.invocation)
         paths = [files.target / name for name in RESULT_FILES] if files.target else []
@@ -43,12 +48,26 @@ class Chooser:
         if wanted and not (logged or own):
             raise UnusableInput(f"no invocation starts with {wanted}; ids stand in the lines of === in dbt.log")
         newest = max(found, key=lambda results: str(results.invocation.finished_at or ""), default=None)
-        if logged and logged.transcript.is_terse and not logged.transcript.invocation.id and not files.is_hosted:
-            return self._for_terse(logged, newest)
-        if logged and logged.transcript.is_scrap and not own and not files.is_hosted:
-            return self._for_scrap(logged, newest)
+        return self._reconciled(logged, own, newest, wanted)
+
+    def _reconciled(
+        self, logged: Logged | None, own: Results | None, newest: Results | None, wanted: str | None
+    ) -> tuple[Logged | None, Results | None]:
+        """Choose between the log's invocation, with its `own` results, and the `newest` results."""
+        if logged and not self._files.is_hosted:
+            if logged.transcript.is_terse and not logged.transcript.invocation.id:
+                return self._for_terse(logged, newest)
+            if logged.transcript.is_scrap and not own:
+                return self._for_scrap(logged, newest)
         if wanted or not newest:
             return logged, own
+        return self._later_of(logged, own, newest)
+
+    def _later_of(
+        self, logged: Logged | None, own: Results | None, newest: Results
+    ) -> tuple[Logged | None, Results | None]:
+        """Return the later of the log's invocation and that of the newest results, and note the file left out."""
+        files, notes = self._files, self._notes
         if logged and not logged.transcript.invocation.id and self._is_same_step(logged, newest):
             return logged, newest
         if logged and (own is newest or not self._log_is_behind(logged, newest)):

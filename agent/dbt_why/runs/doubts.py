@@ -73,7 +73,8 @@ def _add_missing_models(run: Run, manifest: Manifest) -> None:
     finished = {outcome.id for outcome in run.outcomes if outcome.status != "running"}
     missing = manifest.nodes(unique_id for unique_id in manifest.ids("model") if unique_id not in finished)
     if names := [node.name for node in missing if node.materialized != "ephemeral"]:
-        run.failures.append(Outcome(status="error", reading=f"{verdict.INTERRUPTED}: {listed(names)} never finished"))
+        reading = f"{verdict.INTERRUPTED}: {listed(names)} never finished"
+        run.failures.append(Outcome(status="error", reading=reading, reading_kind="interrupted"))
 
 
 def _may_hide_a_hook(run: Run, manifest: Manifest) -> bool:

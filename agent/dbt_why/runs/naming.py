@@ -12,26 +12,9 @@ _SOURCE_FOLDERS = ("models", "seeds", "snapshots", "tests", "generic_tests")
 
 
 def complete_names(run: Run) -> None:
-    invocation = run.invocation
-    if not invocation.project and (match := _PROJECT_NAME.search(run.files.read("dbt_project.yml") or "")):
-        invocation.project = match[1]
-    if not invocation.project:
-        packages = {outcome.id.split(".")[1] for outcome in run.outcomes if outcome.id and "." in outcome.id}
-        invocation.project = packages.pop() if len(packages) == 1 else None
-    unnamed = [outcome for outcome in run.outcomes if not outcome.id and outcome.name]
-    known: dict[tuple[str, str], list[str]] = {}
-    if unnamed and run.manifest:
-        for unique_id in run.manifest.ids("model", "seed", "snapshot", "test", "unit_test", "source", "exposure"):
-            known.setdefault((unique_id.partition(".")[0], name_of(unique_id)), []).append(unique_id)
-    for outcome in unnamed:
-        kinds = ("model", "seed", "snapshot") if outcome.kind == "relation" else (outcome.kind,)
-        ids = [unique_id for kind in kinds for unique_id in known.get((kind or "", outcome.name or ""), [])]
-        outcome.id = ids[0] if len(ids) == 1 else None if ids else _implied_id(outcome, run)
-    for failure in run.failures:
-        node = run.manifest.get(failure.id) if run.manifest else None
-        own = node.file if node and run.manifest_is_own else None
-        path = own or failure.path or (node.file if node else None)
-        failure.path = project_path(path) if path else "dbt_project.yml" if failure.kind == "operation" else None
+    _name_project(run)
+    _add_ids(run)
+    _add_paths(run)
 
 
 def _implied_id(outcome: Outcome, run: Run) -> str | None:
@@ -47,3 +30,32 @@ def _implied_id(outcome: Outcome, run: Run) -> str | None:
     if (outcome.kind in ("model", "seed") and own_file) or (outcome.kind == "snapshot" and outcome.path) or singular:
         return f"{outcome.kind}.{package}.{outcome.name}"
     return f"source.{package}.{outcome.name}" if outcome.kind == "source" and "." in (outcome.name or "") else None
+
+
+def _name_project(run: Run) -> None:
+    invocation = run.invocation
+    if not invocation.project and (match := _PROJECT_NAME.search(run.files.read("dbt_project.yml") or "")):
+        invocation.project = match[1]
+    if not invocation.project:
+        packages = {outcome.id.split(".")[1] for outcome in run.outcomes if outcome.id and "." in outcome.id}
+        invocation.project = packages.pop() if len(packages) == 1 else None
+
+
+def _add_ids(run: Run) -> None:
+    unnamed = [outcome for outcome in run.outcomes if not outcome.id and outcome.name]
+    known: dict[tuple[str, str], list[str]] = {}
+    if unnamed and run.manifest:
+        for unique_id in run.manifest.ids("model", "seed", "snapshot", "test", "unit_test", "source", "exposure"):
+            known.setdefault((unique_id.partition(".")[0], name_of(unique_id)), []).append(unique_id)
+    for outcome in unnamed:
+        kinds = ("model", "seed", "snapshot") if outcome.kind == "relation" else (outcome.kind,)
+        ids = [unique_id for kind in kinds for unique_id in known.get((kind or "", outcome.name or ""), [])]
+        outcome.id = ids[0] if len(ids) == 1 else None if ids else _implied_id(outcome, run)
+
+
+def _add_paths(run: Run) -> None:
+    for failure in run.failures:
+        node = run.manifest.get(failure.id) if run.manifest else None
+        own = node.file if node and run.manifest_is_own else None
+        path = own or failure.path or (node.file if node else None)
+        failure.path = project_path(path) if path else "dbt_project.yml" if failure.kind == "operation" else None

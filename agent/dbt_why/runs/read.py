@@ -108,7 +108,7 @@ def _honour(run: Run, said: str) -> None:
     elif not run.recognised:
         run.failures[0].message = said
     for failure in run.failures:
-        if failure.reading.startswith((verdict.KILLED, verdict.INTERRUPTED)):
+        if failure.reading_kind in ("killed", "interrupted"):
             failure.reading = f"{failure.reading}: {redact(said)}"
     run.recognised = True
 
@@ -179,10 +179,7 @@ def _assemble(
     transcript = logged.transcript if logged else None
     invocation = transcript.invocation if transcript else Invocation()
     if results:
-        for field in fields(Invocation):
-            setattr(invocation, field.name, getattr(invocation, field.name) or getattr(results.invocation, field.name))
-        invocation.options = {**invocation.options, **results.invocation.options}
-        invocation.finished_at = results.invocation.finished_at or invocation.finished_at
+        _complete_invocation(invocation, results)
     outcomes = verdict.merge(transcript, results)
     run = Run(files, invocation, outcomes, verdict.failures(outcomes, transcript, results), manifest, notes=notes)
     ending = transcript.ending if transcript else None
@@ -194,12 +191,7 @@ def _assemble(
     run.results_file = results.name if results else None
     run.used = [*(logged.files if logged else []), *([results.name] if results else [])]
     if manifest:
-        run.manifest_is_own = bool(invocation.id) and manifest.metadata.invocation_id == invocation.id
-        invocation.adapter = invocation.adapter or manifest.metadata.adapter_type
-        invocation.project = manifest.metadata.project_name
-        if run.manifest_is_own:
-            run.used.append(files.name(manifest.path))
-            invocation.finished_at = invocation.finished_at or parse_time(manifest.metadata.generated_at)
+        _take_from_manifest(run, manifest)
     if logged:
         notes += logged.notes
         if logged.later:
@@ -210,3 +202,20 @@ def _assemble(
             f"dbt also reported: {shorten(' '.join(redact(error.message[: limits.EVIDENCE_CHARS]).split()), 200)}"
         )
     return run
+
+
+def _complete_invocation(invocation: Invocation, results: Results) -> None:
+    for field in fields(Invocation):
+        setattr(invocation, field.name, getattr(invocation, field.name) or getattr(results.invocation, field.name))
+    invocation.options = {**invocation.options, **results.invocation.options}
+    invocation.finished_at = results.invocation.finished_at or invocation.finished_at
+
+
+def _take_from_manifest(run: Run, manifest: Manifest) -> None:
+    invocation, files = run.invocation, run.files
+    run.manifest_is_own = bool(invocation.id) and manifest.metadata.invocation_id == invocation.id
+    invocation.adapter = invocation.adapter or manifest.metadata.adapter_type
+    invocation.project = manifest.metadata.project_name
+    if run.manifest_is_own:
+        run.used.append(files.name(manifest.path))
+        invocation.finished_at = invocation.finished_at or parse_time(manifest.metadata.generated_at)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from dbt_why.runs.artifacts.batches import Batch
 from dbt_why.runs.artifacts.manifest import Manifest
@@ -11,6 +11,7 @@ from dbt_why.runs.sources.files import RunFiles
 
 FAILED = frozenset({"error", "fail", "runtime error", "partial success"})
 PASSED = frozenset({"success", "pass", "warn", "no-op", "reused"})
+ReadingKind = Literal["killed", "interrupted", "untold", "nothing-selected"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,8 @@ class Outcome:
     loaded_batches: list[Batch] = field(default_factory=list)
     batches_place: FileLine | None = None
     freshness: dict[str, Any] | None = None
+    reading_kind: ReadingKind | None = None
+    """What `reading` says, for code to test."""
 
 
 @dataclass

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import dropwhile
 
 from dbt_why.base.limits import MB
+from dbt_why.base.notes import NoteTag, tagged
 from dbt_why.base.text import listed
 from dbt_why.runs import verdict
 from dbt_why.runs.artifacts.options import WORKING_COMMANDS
@@ -46,10 +47,12 @@ class Unrepaired:
         nodes = f" on {listed(self.nodes, _NAMES_IN_A_NOTE)}" if self.nodes else ""
         target = f" in target {then.target}" if then.target else ""
         since = "or is still running" if self.has_no_end else "and no later run has put that right"
-        return (
+        short_id = (then.id or "")[:13]
+        text = (
             f"a dbt {then.command} before this one failed{nodes}{target}, {since}; "
-            f"see `dbt-why explain --invocation {(then.id or '')[:13]}`"
+            f"see `dbt-why explain --invocation {short_id}`"
         )
+        return tagged(text, NoteTag("standing-failure", short_id, tuple(self.names[:_NAMES_IN_A_NOTE])))
 
 
 class _Step:
@@ -131,7 +134,7 @@ def standing_failures(run: Run) -> list[Unrepaired]:
                 left.setdefault(target, []).extend(filter(None, [failure.name]))
             seen.add(key)
         for target, nodes in left.items():
-            has_no_end = all(failure.reading == verdict.KILLED for failure in step.failures)
+            has_no_end = all(failure.reading_kind == "killed" for failure in step.failures)
             found.append(Unrepaired(replace(step.invocation, target=target), nodes, has_no_end))
         later.append(step)
     return found

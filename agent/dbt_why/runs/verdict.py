@@ -6,7 +6,7 @@ from dbt_why.base import limits
 from dbt_why.runs.artifacts.results import Results
 from dbt_why.runs.log.events import Event
 from dbt_why.runs.log.transcript import Transcript
-from dbt_why.runs.run import FAILED, PASSED, Outcome, kind_of, name_of
+from dbt_why.runs.run import FAILED, PASSED, Outcome, ReadingKind, kind_of, name_of
 
 KILLED = "dbt stopped while this node was running"
 INTERRUPTED = "dbt was interrupted"
@@ -60,40 +60,24 @@ def failures(outcomes: list[Outcome], transcript: Transcript | None, results: Re
     if errors and failed and all(_SAYS_NOTHING.fullmatch(o.message) and o.status == "error" for o in failed):
         if transcript.invocation.version and transcript.invocation.version.startswith("2"):
             return errors  # v2 marks every selected node as failed when the project does not compile
-        for outcome in failed:
-            if ending.failed_fast:
-                outcome.reading = UNTOLD
-            else:
-                outcome.context += "\n" + errors[0].message[: limits.EVIDENCE_CHARS]
+        _explain_silent(failed, transcript)
     if ending.interrupted:
-        errors = [error for error in errors if not failed and "KeyboardInterrupt" not in error.message + error.context]
-        known = failed + errors
-        return known + _unfinished(outcomes, transcript, INTERRUPTED, ending.interrupted, alone=not known)
+        return _after_interrupt(outcomes, failed, transcript)
     if failed or errors:
         killed = not ending.closed and not errors and transcript.progress.follows_threads and not results
-        return failed + _unfinished(outcomes, transcript, KILLED, None, alone=False) if killed else failed or errors
-    if event := ending.nothing_selected or (ending.unmatched_selector if not outcomes else None):
-        cause = ending.unmatched_selector or event
-        return [Outcome(status="error", message=cause.text.strip(), place=cause.place, context=NOTHING_SELECTED)]
-    if results and (ending.failed or not ending.closed) and (hidden := of_results(results)):
-        return hidden
-    if ending.failed:
-        queries = [query] if (query := transcript.progress.failed_other_query) and query.error else []
-        return [Outcome(status="error", message=ending.failed.text.strip(), place=ending.failed.place, queries=queries)]
-    if ending.passed or results or (ending.closed and (outcomes or transcript.invocation.id)):
-        return []
-    return _unfinished(outcomes, transcript, KILLED, transcript.last, alone=True)
+        return failed + _unfinished(outcomes, transcript, "killed", None, alone=False) if killed else failed or errors
+    return _from_ending(outcomes, transcript, results)
 
 
 def of_results(results: Results) -> list[Outcome]:
     """The failures that results show without a log."""
     if not results.outcomes and results.invocation.command in _SELECTING:
-        return [Outcome(status="error", reading=NOTHING_SELECTED)]
+        return [Outcome(status="error", reading=NOTHING_SELECTED, reading_kind="nothing-selected")]
     return [outcome for outcome in results.outcomes if outcome.status in FAILED] or _unexplained(results.outcomes)
 
 
 def is_empty_selection(failure: Outcome) -> bool:
-    return NOTHING_SELECTED in (failure.context, failure.reading)
+    return failure.reading_kind == "nothing-selected"
 
 
 def _unexplained(outcomes: list[Outcome]) -> list[Outcome]:
@@ -158,12 +142,56 @@ def _is_heading(message: str) -> bool:
 
 
 def _unfinished(
-    outcomes: list[Outcome], transcript: Transcript, reading: str, event: Event | None, alone: bool
+    outcomes: list[Outcome], transcript: Transcript, kind: ReadingKind, event: Event | None, alone: bool
 ) -> list[Outcome]:
+    """Fail the nodes that were still running. With none, and `alone`, the whole invocation is the failure."""
+    reading = KILLED if kind == "killed" else INTERRUPTED
     running = [outcome for outcome in outcomes if outcome.status == "running"]
     for outcome in running:
         outcome.status, outcome.reading, outcome.message = "error", reading, ""
+        outcome.reading_kind = kind
     if running or not alone:
         return running
     context, place = (event.text.strip(), event.place) if event else ("", None)
-    return [Outcome(status="error", reading=reading, context=context, place=place)]
+    return [Outcome(status="error", reading=reading, reading_kind=kind, context=context, place=place)]
+
+
+def _explain_silent(failed: list[Outcome], transcript: Transcript) -> None:
+    """Give failures whose own messages say nothing what the rest of the log says."""
+    ending, errors = transcript.ending, transcript.errors
+    for outcome in failed:
+        if ending.failed_fast:
+            outcome.reading, outcome.reading_kind = UNTOLD, "untold"
+        else:
+            outcome.context += "\n" + errors[0].message[: limits.EVIDENCE_CHARS]
+
+
+def _after_interrupt(outcomes: list[Outcome], failed: list[Outcome], transcript: Transcript) -> list[Outcome]:
+    ending, errors = transcript.ending, transcript.errors
+    errors = [error for error in errors if not failed and "KeyboardInterrupt" not in error.message + error.context]
+    known = failed + errors
+    return known + _unfinished(outcomes, transcript, "interrupted", ending.interrupted, alone=not known)
+
+
+def _from_ending(outcomes: list[Outcome], transcript: Transcript, results: Results | None) -> list[Outcome]:
+    """Return the failures of a run that logged no error, judged by how it ended."""
+    ending = transcript.ending
+    if event := ending.nothing_selected or (ending.unmatched_selector if not outcomes else None):
+        cause = ending.unmatched_selector or event
+        return [
+            Outcome(
+                status="error",
+                message=cause.text.strip(),
+                place=cause.place,
+                context=NOTHING_SELECTED,
+                reading_kind="nothing-selected",
+            )
+        ]
+    if results and (ending.failed or not ending.closed) and (hidden := of_results(results)):
+        return hidden
+    if ending.failed:
+        queries = [query] if (query := transcript.progress.failed_other_query) and query.error else []
+        return [Outcome(status="error", message=ending.failed.text.strip(), place=ending.failed.place, queries=queries)]
+    if ending.passed or results or (ending.closed and (outcomes or transcript.invocation.id)):
+        return []
+    return _unfinished(outcomes, transcript, "killed", transcript.last, alone=True)

@@ -1,6 +1,5 @@
 """Summarise many runs: sources, then reports, then groups by root cause, then what the history knows of each."""
 
-import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from dbt_why.apps.digest.fold import Fold
 from dbt_why.apps.digest.model import HISTORY, Digest, Unreadable
+from dbt_why.base.notes import tag_of
 from dbt_why.base.progress import working
 from dbt_why.base.redact import sanitised
 from dbt_why.base.settings import Settings
@@ -32,7 +32,7 @@ from dbt_why.runs.sources.files import RunFiles
 from dbt_why.runs.sources.open import open_source
 from dbt_why.views.wording import without_scratch
 
-_HIDDEN = re.compile(r"before this one failed.*--invocation ([\w-]+)|other tasks failed")
+_FAILED_BESIDE = ("standing-failure", "other-tasks-failed")
 _INFERRED = "a text log holds no dates, so each of its earlier runs is taken to be less than a day before the next"
 
 
@@ -98,6 +98,8 @@ class _Reader:
     read: int = 0
     hidden: dict[str, str | None] = field(default_factory=dict)
     """What green runs say of a failure beside them, with the start of that invocation's id."""
+    told: set[str] = field(default_factory=set)
+    """The nodes and commands that `hidden` names."""
     attempts: list[Attempt] = field(default_factory=list)
 
     def read_attempts(self) -> None:
@@ -159,7 +161,8 @@ class _Reader:
             job = files.job or Job(name=local_job(report.run.project, run.target))
             dated = job.model_copy(update={"finished_at": run.finished_at})
             self._invocation(replace(files, job=dated, results=None, service_error=None), label, run.id)
-            self.result.notes += [_INFERRED] * (run.inferred and not files.job)
+            if run.inferred and not files.job:
+                self.result.notes.append(_INFERRED)
 
     def _last_invocation(self, files: RunFiles, label: str) -> Report:
         """A log that stops short reads as a kill. Where `dbt-why run` wrote it, the history knows better."""
@@ -202,9 +205,11 @@ class _Reader:
             return
         self.fold.add(report, label)
         for note in report.notes if report.status == "passed" else ():
-            if hidden := _HIDDEN.search(note):
-                self.hidden[f"{job_name(report)}: {note}"] = hidden[1]
-        if untold := [name for name in report.standing_failures if not any(name in note for note in self.hidden)]:
+            if (tag := tag_of(note)) and tag.kind in _FAILED_BESIDE:
+                self.hidden[f"{job_name(report)}: {note}"] = tag.invocation
+                self.told.update(tag.names)
+        if untold := [name for name in report.standing_failures if name not in self.told]:
+            self.told.update(untold)
             self.hidden[f"{job_name(report)}: still failing from an earlier run: {', '.join(untold)}"] = None
 
     @contextmanager

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from dbt_why.base.notes import tag_of, tagged
 from dbt_why.base.redact.assignments import mask_assignments
 from dbt_why.base.redact.known import mask_known, remember
 from dbt_why.base.redact.mask import MASK, is_placeholder
@@ -69,7 +70,7 @@ def with_strings(model: Model, change: Callable[[str], str]) -> Model:
 
     def walk(value: Any) -> Any:
         if isinstance(value, str):
-            return changed(value)
+            return tagged(str(changed(value)), tag_of(value))
         if isinstance(value, list):
             return [walk(item) for item in value]
         if isinstance(value, BaseModel):

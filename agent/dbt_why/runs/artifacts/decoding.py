@@ -1,7 +1,7 @@
 """Open dbt's own files, which are UTF-8 unless someone saved them again."""
 
 import io
-import json
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -11,10 +11,12 @@ from typing import BinaryIO, TypeVar
 import msgspec
 
 from dbt_why.base import limits
-from dbt_why.base.text import shorten
+from dbt_why.base.text import decode, shorten
 from dbt_why.runs.sources.files import RunFiles
 
 Shape = TypeVar("Shape")
+_SAVED_AGAIN = re.compile(rb"\xef\xbb\xbf|\xff\xfe|\xfe\xff|[^\0]\0|\0{1,3}[^\0]")
+"""A start that dbt never writes."""
 _YEARS = (1000, 9000)
 """Nearer to the ends of the calendar, a change of zone or a period's start overflows."""
 
@@ -32,21 +34,20 @@ class Metadata(msgspec.Struct):
 
 
 def open_utf8(path: Path) -> BinaryIO:
+    """Open a file as UTF-8 bytes. One that is still as dbt wrote it is read in place, since it can be gigabytes."""
     stream = path.open("rb", buffering=0)  # a buffer would be joined to the rest, and so copy the whole file
-    encoding = json.detect_encoding(stream.read(4).replace(bytes(4), b""))
-    stream.seek(0)
-    if encoding == "utf-8":
+    if not _SAVED_AGAIN.match(stream.read(4)):
+        stream.seek(0)
         return stream
     stream.close()
     stat = path.stat()
-    limits.refuse_above(stat.st_size, limits.INVOCATION_BYTES, f"{path.name}, saved as {encoding},")
-    return io.BytesIO(_as_utf8(path, encoding, (stat.st_size, stat.st_mtime_ns)))
+    limits.refuse_above(stat.st_size, limits.INVOCATION_BYTES, f"{path.name}, saved as other than plain UTF-8,")
+    return io.BytesIO(_as_utf8(path, (stat.st_size, stat.st_mtime_ns)))
 
 
-@lru_cache(maxsize=1)
-def _as_utf8(path: Path, encoding: str, _version: tuple[int, int]) -> bytes:
-    """A log is opened again for each invocation in it."""
-    return path.read_bytes().decode(encoding, "replace").encode()
+@lru_cache(maxsize=1)  # a log is opened again for each invocation in it
+def _as_utf8(path: Path, _version: tuple[int, int]) -> bytes:
+    return decode(path.read_bytes()).encode()
 
 
 def read_json(path: Path, shape: type[Shape]) -> Shape:

@@ -106,21 +106,35 @@ def _opener(head: str, event: Event, v2: bool) -> tuple[str | None, int]:
 
 def _continues(block: Block, event: Event, opener: str | None) -> bool:
     if block.event.level or event.level:
-        # dbt 1.0 to 1.5 log a message line by line, and later versions log it apart from its heading.
-        follows = event.level == block.event.level == "error" and event.thread == block.event.thread
-        return follows and event.text.startswith(" ") and (not opener or not block.has_body or opener == "class")
+        return _continues_in_log(block, event, opener)
     if opener in ("summary", "unhandled", "v2", "unit", "check") or (opener == "fatal" and block.has_body):
         return False
     if not block.has_body:
         return True
-    after_gap = not block.lines[-1] or block.lines[-1].isspace()
-    indented = event.text[:1].isspace()
     if opener == "node":
         return block.opener in ("fatal", "class", "unhandled", "traceback") and not event.clock
+    after_gap = not block.lines[-1].strip()
+    if opener and _opens_another(block, event, opener, after_gap):
+        return False
+    return _is_more_text(block, event, after_gap)
+
+
+def _continues_in_log(block: Block, event: Event, opener: str | None) -> bool:
+    # dbt 1.0 to 1.5 log a message line by line, and later versions log it apart from its heading.
+    follows = event.level == block.event.level == "error" and event.thread == block.event.thread
+    return follows and event.text.startswith(" ") and (not opener or not block.has_body or opener == "class")
+
+
+def _opens_another(block: Block, event: Event, opener: str, after_gap: bool) -> bool:
+    """Whether a console line that looks like a heading starts a new message, and is not quoted in this one."""
     if opener in ("hook", "warning") and (event.clock or block.opener == "v2" or after_gap):
-        return False
-    if opener and event.clock and (after_gap or not (indented or block.announces_more)):
-        return False
+        return True
+    return bool(event.clock) and (after_gap or not (event.text[:1].isspace() or block.announces_more))
+
+
+def _is_more_text(block: Block, event: Event, after_gap: bool) -> bool:
+    """Whether a console line that starts no message belongs to this one."""
+    indented = event.text[:1].isspace()
     if not event.text.strip():
         return True
     if block.in_summary and event.clock and after_gap and not _is_hint_line(event.text):

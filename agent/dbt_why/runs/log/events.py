@@ -108,7 +108,10 @@ def _record(line: str, file: str, number: int | None) -> Event | None:
         return Event(line[match.end() :], file, number, intern(match[2]), intern(match[3] or ""), clock)
     if match := _HEADER.match(line):
         return Event("", file, number, moment=match[1] if "-" in match[1] else None, invocation=match[2])
-    record = _json(line)
+    return _json_event(_json(line), file, number)
+
+
+def _json_event(record: dict[str, Any], file: str, number: int | None) -> Event | None:
     # dbt 1.0 to 1.3 keep these fields at the top level.
     info = record["info"] if isinstance(record.get("info"), dict) else record
     if not isinstance(info.get("msg"), str) or "level" not in info:

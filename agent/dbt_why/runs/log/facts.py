@@ -62,19 +62,12 @@ def read_facts(events: list[Event]) -> tuple[Invocation, Ending]:
         elif not invocation.version and (match := GREETING.search(event.text, 0, 400)):
             invocation.version = match[1]
         elif "Finished '" in event.text and (match := _V2_SUMMARY.search(event.text)):
-            invocation.command = options.plain_command(match[1])
-            invocation.target = match[2] or match[4] or invocation.target
-            ending.closed = True
-            ending.failed = event if "error" in match[3] else ending.failed
-            ending.passed = "error" not in match[3] and match[3].endswith(("successfully", "warning", "warnings"))
+            _note_v2_summary(match, event, invocation, ending)
         elif not invocation.target and (match := TARGET_IN_COMMENT.search(event.text)):
             invocation.target = match[1]
         elif not invocation.adapter and event.level == "error" and (match := _V2_ADAPTER.search(event.text)):
             invocation.adapter = match[1].lower()
-    invocation.command = invocation.command or options.command_name(invocation.options)
-    invocation.target = invocation.target or invocation.options.get("target")
-    invocation.clock = next((event.clock for event in reversed(events) if event.clock), None)
-    invocation.finished_at = parse_time(next((event.moment for event in reversed(events) if event.moment), None))
+    _complete(invocation, events)
     return invocation, ending
 
 
@@ -113,3 +106,19 @@ def _note_ending(match: re.Match[str], event: Event, ending: Ending) -> None:
     if match["criterion"]:
         ending.unmatched_selector = event
         ending.unmatched.append(match["criterion"])
+
+
+def _note_v2_summary(match: re.Match[str], event: Event, invocation: Invocation, ending: Ending) -> None:
+    invocation.command = options.plain_command(match[1])
+    invocation.target = match[2] or match[4] or invocation.target
+    ending.closed = True
+    ending.failed = event if "error" in match[3] else ending.failed
+    ending.passed = "error" not in match[3] and match[3].endswith(("successfully", "warning", "warnings"))
+
+
+def _complete(invocation: Invocation, events: list[Event]) -> None:
+    """Take a missing command and target from the flags, and the time from the last events."""
+    invocation.command = invocation.command or options.command_name(invocation.options)
+    invocation.target = invocation.target or invocation.options.get("target")
+    invocation.clock = next((event.clock for event in reversed(events) if event.clock), None)
+    invocation.finished_at = parse_time(next((event.moment for event in reversed(events) if event.moment), None))

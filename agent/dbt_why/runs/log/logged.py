@@ -105,13 +105,7 @@ def has_id(slices: list[logfile.Slice], prefix: str) -> bool:
 def read_slices(files: RunFiles, slices: list[logfile.Slice], results_of: ResultsOf | None = None) -> Logged:
     """Where a large invocation has results, only the nodes that they leave in doubt are read."""
     data = b"".join(part.read() for part in slices)
-    spans, unread = [(0, len(data))], []
-    skimmer = Skimmer(data)
-    if results_of and len(data) >= _SKIM_FROM and (frame := skimmer.frame()):
-        around = [event for start, end in frame for event in read_events(data[start:end], "")]
-        if results := results_of(read_transcript(around)):
-            unread = results.settled
-            spans = skimmer.without({str(outcome.id).encode() for outcome in unread}, frame)
+    spans, unread = _spans_to_read(data, results_of)
     events, terse = levels.split_off_terse(list(_events(files, slices, data, spans)))
     transcript = read_transcript(events)
     if results_of and not terse and not data.endswith(b"\n") and results_of(transcript) and transcript.outcomes:
@@ -160,3 +154,14 @@ def failures_of(transcript: Transcript) -> list[Outcome]:
     if transcript.invocation.command == "docs serve":
         return []
     return verdict.failures(verdict.merge(transcript, None), transcript, None)
+
+
+def _spans_to_read(data: bytes, results_of: ResultsOf | None) -> tuple[list[Span], list[Outcome]]:
+    """Return the parts of an invocation's log to parse, and the results of the nodes that those leave out."""
+    skimmer = Skimmer(data)
+    if results_of and len(data) >= _SKIM_FROM and (frame := skimmer.frame()):
+        around = [event for start, end in frame for event in read_events(data[start:end], "")]
+        if results := results_of(read_transcript(around)):
+            unread = results.settled
+            return skimmer.without({str(outcome.id).encode() for outcome in unread}, frame), unread
+    return [(0, len(data))], []

@@ -59,14 +59,13 @@ def _tells_something(run: Run, alone: bool) -> bool:
     """`dbt deps` and `dbt parse` print no ending, so output that runs no node cannot be told from a kill."""
     if not run.recognised:
         return alone or bool(ALARM.search(run.failures[0].message))
-    return bool(run.outcomes) or not any(failure.reading == verdict.KILLED for failure in run.failures)
+    return bool(run.outcomes) or not any(failure.reading_kind == "killed" for failure in run.failures)
 
 
 def _run(files: RunFiles, events: list[Event], transcript: Transcript) -> Run:
     outcomes = verdict.merge(transcript, None)
     recognised = transcript.is_dbt or bool(transcript.errors or transcript.ending.nothing_selected)
     lines = [event for event in events if event.text.strip()][-_CONTEXT_LINES:]
-    context = "\n".join(event.text for event in lines if event.level != "debug" or ALARM.search(event.text[:200]))
     alarm = next((i for i, e in enumerate(lines) if ALARM.search(e.text[:400]) and not is_routine(e.text)), None)
     if recognised:
         failures = verdict.failures(outcomes, transcript, None)
@@ -78,15 +77,8 @@ def _run(files: RunFiles, events: list[Event], transcript: Transcript) -> Run:
         start = alarm if alarm and len(lines) > _BARE_LINES else 0
         text = "\n".join(event.text for event in lines[start:])
         failures = [Outcome(status="error", message=text, place=lines[start].place if lines else None)]
-    if len(failures) == 1 and failures[0].reading != verdict.UNTOLD:
-        only = failures[0]
-        only.context += "\n" + context
-        says_enough = only.message or (only.name and only.reading) or only.kind == "source" or only.status == "fail"
-        if alarm is not None and not says_enough and only.reading != verdict.INTERRUPTED:
-            told = takewhile(lambda event: not is_routine(event.text), lines[alarm : alarm + _BARE_LINES])
-            only.message, only.place, only.reading = "\n".join(e.text for e in told), lines[alarm].place, ""
-        if not only.name and not only.reading and not only.path:
-            _name_from_mentions(only, only.message if recognised else "\n".join(event.text for event in lines))
+    if len(failures) == 1 and failures[0].reading_kind != "untold":
+        _complete_from_lines(failures[0], lines, alarm, recognised)
     used = [files.console.name] if files.console else []
     return Run(files, transcript.invocation, outcomes, failures, recognised=recognised, used=used)
 
@@ -115,3 +107,16 @@ def _split(events: list[Event]) -> list[list[Event]]:
         greeted |= greeting
         parts[-1].append(event)
     return parts
+
+
+def _complete_from_lines(only: Outcome, lines: list[Event], alarm: int | None, recognised: bool) -> None:
+    """Give a paste's only failure the context, message and name that the lines around it hold."""
+    context = "\n".join(event.text for event in lines if event.level != "debug" or ALARM.search(event.text[:200]))
+    only.context += "\n" + context
+    says_enough = only.message or (only.name and only.reading) or only.kind == "source" or only.status == "fail"
+    if alarm is not None and not says_enough and only.reading_kind != "interrupted":
+        told = takewhile(lambda event: not is_routine(event.text), lines[alarm : alarm + _BARE_LINES])
+        only.message, only.place, only.reading = "\n".join(e.text for e in told), lines[alarm].place, ""
+        only.reading_kind = None
+    if not only.name and not only.reading and not only.path:
+        _name_from_mentions(only, only.message if recognised else "\n".join(event.text for event in lines))

@@ -139,8 +139,7 @@ def _place(block: Block, transcript: Transcript, waiting: _Waiting, seen: set[st
 
 def _owner(block: Block, transcript: Transcript, waiting: _Waiting) -> Outcome | None:
     outcomes, text = transcript.progress.outcomes, block.text[:4000]
-    heading = next((m for m in _HEADING.finditer(text) if m["kind"].lower() not in _NOT_NODES), None)
-    heading = heading or _CALLER.search(block.text)
+    heading = _node_heading(block)
     hook = _HOOK.search(text)
     if block.event.node and block.opener not in ("fatal", "hook"):
         outcome = outcomes.of_id(block.event.node)
@@ -160,8 +159,8 @@ def _owner(block: Block, transcript: Transcript, waiting: _Waiting) -> Outcome |
         outcome = outcomes.of_name("unit_test", unit["test"])
     else:
         return _unnamed_owner(block, transcript, waiting)
-    if heading and _short(heading["name"], heading["kind"]) in (outcome.name, (outcome.name or "").rpartition(".")[2]):
-        outcome.path = outcome.path or source_path(heading["path"])
+    if heading:
+        _take_path(outcome, heading)
     return outcome
 
 
@@ -222,3 +221,14 @@ def source_path(path: str | None) -> str | None:
     if generated and ("target/" in path or path.startswith(("run/", "compiled/"))):
         return re.sub(r"(\.ya?ml)/.*", r"\1", generated[1])
     return None if path.startswith("target/") else path
+
+
+def _take_path(outcome: Outcome, heading: re.Match[str]) -> None:
+    """Give the outcome the path in a heading that names it."""
+    if _short(heading["name"], heading["kind"]) in (outcome.name, (outcome.name or "").rpartition(".")[2]):
+        outcome.path = outcome.path or source_path(heading["path"])
+
+
+def _node_heading(block: Block) -> re.Match[str] | None:
+    headings = (match for match in _HEADING.finditer(block.text[:4000]) if match["kind"].lower() not in _NOT_NODES)
+    return next(headings, None) or _CALLER.search(block.text)

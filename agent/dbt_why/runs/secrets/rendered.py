@@ -23,8 +23,7 @@ def remember_rendered(node: Node, macros: Iterable[Node], statements: Sequence[s
     """`statements` were sent for this node. `log` is any other text that may quote them."""
     settings = list(strings_in([node.config, node.unrendered_config, node.test_arguments]))
     code = [node.code, *(macro.code for macro in macros)]
-    templates = [*code, *(setting for setting in settings if "{{" in setting or "{%" in setting)]
-    templates += [f"{{{{ {argument} }}}}" for argument in strings_in(node.test_arguments) if "var(" in argument]
+    templates = [*code, *_templates_in_settings(node, settings)]
     if not any(map(mentions_secret, templates)):
         return
     flow = Flow(templates)
@@ -34,11 +33,7 @@ def remember_rendered(node: Node, macros: Iterable[Node], statements: Sequence[s
     configured = any(flow.carries(tag) and _is_config(tag) for tag in tags_of(node.code))
     written = "\n".join([*code, *(() if configured else settings), node.description or "", *_descriptions(node)])
     rendered = [node.compiled, *statements, *(settings if configured else ())]
-    printed = _printed([tag for tag in flow.tags if flow.carries(tag)], [*rendered, log])
-    secrets = {value for value in printed if value not in written}
-    harmless = _printed([tag for tag in flow.tags if tag.after.strip() and not flow.carries(tag)], rendered)
-    others = {part for sql in rendered for part in _unexplained(sql, secrets) if part not in written} - harmless
-    for secret in (*flow.written, *secrets, *(value for value in others if not _names(node, value))):
+    for secret in _secret_values(node, flow, written, rendered, log):
         remember(secret)
 
 
@@ -94,3 +89,18 @@ def _names(node: Node, value: str) -> bool:
 
 def _loosely(text: str) -> str:
     return r"\s++".join(map(re.escape, re.split(r"\s+", text)))
+
+
+def _templates_in_settings(node: Node, settings: list[str]) -> list[str]:
+    templates = [setting for setting in settings if "{{" in setting or "{%" in setting]
+    templates += [f"{{{{ {argument} }}}}" for argument in strings_in(node.test_arguments) if "var(" in argument]
+    return templates
+
+
+def _secret_values(node: Node, flow: Flow, written: str, rendered: list[str], log: str) -> list[str]:
+    """Return the values in the rendered texts that the written code does not account for."""
+    printed = _printed([tag for tag in flow.tags if flow.carries(tag)], [*rendered, log])
+    secrets = {value for value in printed if value not in written}
+    harmless = _printed([tag for tag in flow.tags if tag.after.strip() and not flow.carries(tag)], rendered)
+    others = {part for sql in rendered for part in _unexplained(sql, secrets) if part not in written} - harmless
+    return [*flow.written, *secrets, *(value for value in others if not _names(node, value))]

@@ -196,7 +196,7 @@ def _tar_entries(stream: IO[bytes], name: str) -> Iterator[_Entry]:
         if not member:
             return
         # Each step back in a compressed stream starts again from its first byte.
-        stored = [size for _, size in member.sparse or [(0, member.size * member.isfile())]]
+        stored = [size for _, size in member.sparse or [(0, member.size if member.isfile() else 0)]]
         if min(member.size, *stored) < 0 or member.offset_data + sum(stored) > tar.offset:
             raise tarfile.ReadError("its sizes contradict each other")
         # Headers take time to unpack too, and a sparse file is larger than its place in the tar.

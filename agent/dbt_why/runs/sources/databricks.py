@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from dbt_why.base import limits
+from dbt_why.base.notes import NoteTag, tagged
 from dbt_why.base.text import listed
 from dbt_why.errors import NoDbtTask, NotReady, UnusableInput
 from dbt_why.report import Job
@@ -49,7 +50,8 @@ class Databricks:
             self._notes.append(f"the task was tried again, and this is its latest attempt, {chosen[0]['attempt']}")
         kept = self._worth_reading(run, chosen, tasks)
         if others := [task["task_key"] for task in tasks if _failed(task) and task not in kept]:
-            self._notes.append(f"other tasks failed in this run: {listed(others, 10)}")
+            note = f"other tasks failed in this run: {listed(others, 10)}"
+            self._notes.append(tagged(note, NoteTag("other-tasks-failed")))
         return [
             Step(self._job(run, task), _result(task) != "SUCCESS", partial(self._fetch, run, task)) for task in kept
         ]
@@ -107,6 +109,13 @@ class Databricks:
             return [*kept, culprit]
         if kept:
             return kept
+        self._refuse_indirect_dbt(chosen)
+        if _failed(run) and (dbt or not tasks):
+            return [{key: value for key, value in run.items() if key != "task_key"}]
+        raise NoDbtTask(f"no dbt task ran in Databricks run {run['run_id']}; name a run with a task of type dbt")
+
+    def _refuse_indirect_dbt(self, chosen: list[Json]) -> None:
+        """Raise for a task that runs dbt in a loop or on dbt Cloud, since its output holds no dbt run."""
         if loop := next(filter(_loops_dbt, chosen), None):
             raise UnusableInput(
                 f"the for-each task {loop['task_key']} ended as {_result(loop)}, and its iterations are not read; "
@@ -117,9 +126,6 @@ class Databricks:
             raise UnusableInput(
                 f"the task {platform['task_key']} only starts dbt Cloud run {number}; pass its URL there"
             )
-        if _failed(run) and (dbt or not tasks):
-            return [{key: value for key, value in run.items() if key != "task_key"}]
-        raise NoDbtTask(f"no dbt task ran in Databricks run {run['run_id']}; name a run with a task of type dbt")
 
     def _url(self, run: Json, run_id: int) -> str:
         return f"{self._api.base}/jobs/{run.get('job_id', 0)}/runs/{run_id}"
@@ -143,22 +149,21 @@ class Databricks:
         root, failed = files.root, _result(task) != "SUCCESS"
         output = self._output(task) if "task_key" in task else {}
         console = output.get("logs") or ""
+        said = _service_error(run, task, output) if failed else ""
         if failed:
-            # A job's timeout cancels its tasks, and only the job run says why.
-            whole_run = _reason(run) if _result(task) == "CANCELED" and _result(run) == "TIMEDOUT" else None
-            said = told(whole_run, _reason(task), output.get("error"), outside_dbt(console))
             files.service_error = said or f"Databricks marks this task as {_result(task)}."
         if "dbt_task" not in task:
             return
         try:
             _arrange(files, self._archive(output, root))
         except UnusableInput as error:
-            if not console.strip() and not (failed and said):
+            if not console.strip() and not said:
                 raise NothingKept(f"the task {task['task_key']} has no log and no artifacts: {error}") from error
             files.notes.append(f"only the task's output was read, because {error}")
         if not files.log:
             keep_log(files, console)
-            files.notes += ["Databricks kept only the end of the task's output"] * bool(output.get("logs_truncated"))
+            if output.get("logs_truncated"):
+                files.notes.append("Databricks kept only the end of the task's output")
         if failed and run.get("job_id") and files.target and (files.target / "manifest.json").is_file():
             self._state(run, task, files, root / "state")
 
@@ -252,3 +257,9 @@ def _reason(run: Json) -> str:
     message = told(details.get("message"), (run.get("state") or {}).get("state_message"))
     coded = message if details.get("code") in _SAYS_NOTHING else f"{details['code']}: {message}"
     return told(coded, _WORDS.get(_result(run)))
+
+
+def _service_error(run: Json, task: Json, output: Json) -> str:
+    # A job's timeout cancels its tasks, and only the job run says why.
+    whole_run = _reason(run) if _result(task) == "CANCELED" and _result(run) == "TIMEDOUT" else None
+    return told(whole_run, _reason(task), output.get("error"), outside_dbt(output.get("logs") or ""))

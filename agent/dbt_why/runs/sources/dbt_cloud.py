@@ -125,18 +125,13 @@ class DbtCloud:
         files.branch = run.get("git_branch") or (run.get("trigger") or {}).get("git_branch")
         failed, command = step["status"] != _SUCCESS, _command(step)
         step = self._with_logs(step) if "id" in step and (whole or not step.get("logs")) else step
-        console, debug = step.get("logs") or "", step.get("debug_logs") or ""
-        # Debug lines whose start was cut off tell less than the whole console output.
-        log = debug if "Running with dbt" in debug[:10_000] else console or debug or step.get("truncated_debug_logs")
+        log = _fullest_log(step)
         if failed:
-            cancelled = "The run was cancelled." if run["status"] == _CANCELLED else None
-            said = told(run.get("status_message"), outside_dbt(console))
-            ending = f"The step {step['name']} failed." if step.get("name") and not command else None
-            files.service_error = told(said, cancelled or ending) or "dbt Cloud marks this run as failed."
+            files.service_error = _service_error(run, step)
         if not command:
             return
-        keep_log(files, log or "")
-        if not self._results(run, step, files, log or ""):
+        keep_log(files, log)
+        if not self._results(run, step, files, log):
             if not files.log and not (failed and (run.get("status_message") or run["status"] == _CANCELLED)):
                 raise _NotUploaded(
                     f"dbt Cloud has no artifacts and no log for step {step['index']} of run {run['id']}; "
@@ -190,10 +185,7 @@ class DbtCloud:
 def _worth_reading(run: Json) -> list[Json]:
     """The steps that failed or built something. A run that failed outside every step gets one made up for it."""
     steps = sorted(run.get("run_steps") or [], key=lambda step: step["index"])
-    # The steps after a failure or a cancel are marked too, though they never started.
-    failed = [s for s in steps if s["status"] == _ERROR or (s["status"] != _SUCCESS and s.get("logs"))]
-    if not failed and run["status"] != _SUCCESS:
-        failed = [s for s in steps if s["status"] == _CANCELLED and s.get("started_at")][:1]
+    failed = _failed_steps(run, steps)
     kept = [step for step in steps if step in failed or (step["status"] == _SUCCESS and _builds(step))]
     if run["status"] != _SUCCESS and not failed:
         return [*kept, {"status": run["status"]}]
@@ -232,3 +224,24 @@ def _invocation(results: Path) -> str | None:
 def _moment(text: str | None) -> datetime | None:
     moment = datetime.fromisoformat(text) if text else None
     return moment.replace(tzinfo=moment.tzinfo or UTC) if moment else None
+
+
+def _service_error(run: Json, step: Json) -> str:
+    cancelled = "The run was cancelled." if run["status"] == _CANCELLED else None
+    said = told(run.get("status_message"), outside_dbt(step.get("logs") or ""))
+    ending = f"The step {step['name']} failed." if step.get("name") and not _command(step) else None
+    return told(said, cancelled or ending) or "dbt Cloud marks this run as failed."
+
+
+def _fullest_log(step: Json) -> str:
+    console, debug = step.get("logs") or "", step.get("debug_logs") or ""
+    # Debug lines whose start was cut off tell less than the whole console output.
+    return debug if "Running with dbt" in debug[:10_000] else console or debug or step.get("truncated_debug_logs") or ""
+
+
+def _failed_steps(run: Json, steps: list[Json]) -> list[Json]:
+    # The steps after a failure or a cancel are marked too, though they never started.
+    failed = [s for s in steps if s["status"] == _ERROR or (s["status"] != _SUCCESS and s.get("logs"))]
+    if not failed and run["status"] != _SUCCESS:
+        failed = [s for s in steps if s["status"] == _CANCELLED and s.get("started_at")][:1]
+    return failed

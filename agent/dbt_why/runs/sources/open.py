@@ -120,16 +120,7 @@ def _from_archive(archive: Path, scratch: Path) -> RunFiles:
     texts = [p for p in paths if p.suffix in _TEXT_SUFFIXES or len(paths) == 1]
     for name in ("dbt.log", *folder.RESULT_FILES):
         if found := [p for p in paths if p.name == name]:
-            level = [p for p in found if len(p.parts) == len(found[0].parts)]
-            if name == "dbt.log" and len(level) > 1:
-                raise SeveralRuns(f"{archive.name} holds {len(level)} runs; unpack it and name the one to explain")
-            chosen = next((p for p in level if p.parent.name == "target"), level[0])
-            files = _run_at(chosen, into)
-            # Results with no log can be left over from an earlier run, which the console output would show.
-            rest = [p for p in (*found, *(texts if name != "dbt.log" else ())) if "dbt_packages" not in p.parts]
-            others = (p for p in rest[:_OTHER_RUNS] if p != chosen and _is_readable(p))
-            files.others = {p.relative_to(into).as_posix(): partial(_run_at, p, into) for p in others}
-            return files
+            return _chosen_run(archive, into, found, texts)
     if not texts:
         raise UnusableInput(f"{archive.name} holds no dbt.log, run_results.json or console output; pack one of them")
     with texts[0].open("rb") as stream:
@@ -166,3 +157,18 @@ def _confined(files: RunFiles, into: Path) -> RunFiles:
 def _schema(head: bytes) -> str | None:
     match = _SCHEMA.match(head.replace(b"\0", b"").decode("ascii", "ignore"))
     return match[1] if match else None
+
+
+def _chosen_run(archive: Path, into: Path, found: list[Path], texts: list[Path]) -> RunFiles:
+    """Return the run of the shallowest of these logs or results, with the archive's other runs listed in it."""
+    name = found[0].name
+    level = [p for p in found if len(p.parts) == len(found[0].parts)]
+    if name == "dbt.log" and len(level) > 1:
+        raise SeveralRuns(f"{archive.name} holds {len(level)} runs; unpack it and name the one to explain")
+    chosen = next((p for p in level if p.parent.name == "target"), level[0])
+    files = _run_at(chosen, into)
+    # Results with no log can be left over from an earlier run, which the console output would show.
+    rest = [p for p in (*found, *(texts if name != "dbt.log" else ())) if "dbt_packages" not in p.parts]
+    others = (p for p in rest[:_OTHER_RUNS] if p != chosen and _is_readable(p))
+    files.others = {p.relative_to(into).as_posix(): partial(_run_at, p, into) for p in others}
+    return files
