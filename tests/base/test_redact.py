@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from dbt_why.base.redact import is_secret_name, known, redact, redact_for_others, remember
+from dbt_why.base.redact import known, redact, redact_for_others
+from dbt_why.base.redact.known import remember
+from dbt_why.base.redact.names import is_secret_name
 from dbt_why.runs.artifacts.manifest import Manifest
 
 SECRET = "Zq7hunter2xK9"

@@ -71,7 +71,7 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Probing:
-    """The user's leave to query the warehouse."""
+    """The user's permission to query the warehouse, and its options."""
 
     settings: Settings
     target: str | None = None
@@ -95,7 +95,7 @@ def _environment() -> dict[str, str]:
 
 
 def _config_files() -> dict[Path, dict[str, Any]]:
-    """The values of each file that counts. A later file wins over an earlier one."""
+    """Return the values of each config file that applies. A later file wins over an earlier one."""
     named = os.environ.get("DBT_WHY_CONFIG")
     own = Path(named) if named else user_config_path("dbt-why") / CONFIG_NAME
     users = {own: _with_paths(_read_config(own), own)} if named or own.is_file() else {}
@@ -108,7 +108,8 @@ def _config_files() -> dict[Path, dict[str, Any]]:
 
 
 def _read_project_config(path: Path, own: Path) -> dict[str, Any]:
-    """A key that is no setting at all stays in, so that validation names it."""
+    """Return the values of a project's config file, without the settings that it may not set."""
+    # A key that is no setting at all stays in, so that validation names it.
     values = _read_config(path)
     ignored = [name for name in values if name in Settings.model_fields and name not in _OF_A_PROJECT]
     if ignored:
@@ -121,7 +122,8 @@ def _read_project_config(path: Path, own: Path) -> dict[str, Any]:
 
 @cache
 def _note_once(text: str) -> None:
-    """One command may load its settings several times."""
+    """Print a note on standard error, once for each text."""
+    # One command may load its settings several times.
     with suppress(OSError):
         print(f"note: {printable(' '.join(text.split()))}", file=sys.stderr)
 

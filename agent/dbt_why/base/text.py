@@ -34,7 +34,8 @@ def unix_lines(text: str) -> str:
 
 
 def plain_spaces(text: str) -> str:
-    """Web pages and chat tools swap spaces for look-alikes, and add invisible ones."""
+    """Replace look-alike spaces with plain ones, and remove invisible ones."""
+    # Web pages and chat tools swap spaces for look-alikes, and add invisible ones.
     return text.translate(_SPACES)
 
 
@@ -50,7 +51,8 @@ def printable(text: str) -> str:
 
 
 def user_path(text: str) -> Path:
-    """`Path.expanduser` raises for a `~name` that is no user, which a shell leaves as it is."""
+    """Return a path with a leading `~` expanded."""
+    # `Path.expanduser` raises for a `~name` that is no user, which a shell leaves as it is.
     return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
@@ -59,7 +61,8 @@ def shorten(text: str, limit: int) -> str:
 
 
 def without_middle(text: str, limit: int) -> str:
-    """A word that a cut would split is left out, since half a secret is no longer known as one."""
+    """Shorten the text to the limit by leaving out its middle."""
+    # A word that a cut would split is left out, since half a secret is no longer known as one.
     if len(text) <= limit:
         return text
     half = (limit - len(_GAP)) // 2
@@ -77,6 +80,6 @@ def plural(count: int, noun: str) -> str:
 
 
 def listed(names: list[str], limit: int = 3) -> str:
-    """`a, b and c`, or `a, b, c and 4 more`."""
+    """Join names as `a, b and c`, or `a, b, c and 4 more`."""
     shown = names if len(names) <= limit else [*names[:limit], f"{len(names) - limit:,} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

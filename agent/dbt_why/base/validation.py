@@ -7,7 +7,8 @@ from pydantic import ValidationError
 
 
 def first_problem(error: ValidationError, keys: Iterable[str]) -> str:
-    """An unknown key comes first, since a misspelt one also makes the right one missing."""
+    """Describe one of a validation error's problems in a line."""
+    # An unknown key comes first, since a misspelt one also makes the right one missing.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     problem = first["msg"].removeprefix("Value error, ")
     if first["type"] == "extra_forbidden":

@@ -46,7 +46,7 @@ class Cause:
         return self.entry.retry, (self.signature and self.signature.retry_reason) or self.entry.retry_reason
 
     def recast(self, entry: Entry, confidence: Confidence) -> "Cause":
-        """Another entry, with what the message's signature captured."""
+        """Return this cause with another entry, keeping what the message's signature captured."""
         return replace(self, entry=entry, signature=None, confidence=confidence)
 
     def summary(self, node: str | None) -> str:
@@ -128,7 +128,8 @@ class Classifier:
 
 
 def _own_text(failure: FailedNode) -> str:
-    """Tests and sources fail with no message of their own, so they are put in the words that dbt prints for them."""
+    """Return the text of a failure that signatures are matched against."""
+    # Tests and sources fail with no message of their own, so they are put in the words that dbt prints for them.
     outcome, node = failure.outcome, failure.node
     if failure.returned_rows:
         kind = (node.test_name or "singular") if node else outcome.name

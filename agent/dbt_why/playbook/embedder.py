@@ -15,7 +15,7 @@ _MAX_TOKENS = 128
 
 
 class NoEmbeddings(Exception):
-    """Search by meaning is not to be had. The message says why."""
+    """Search by meaning is not available. The message says why."""
 
 
 class Embedder:
@@ -36,7 +36,8 @@ class Embedder:
         self.version = str(model_file.stat().st_size)
 
     def embed(self, text: str) -> Any:
-        """One text at a time: a quantised model's output shifts with the rest of its batch."""
+        """Return the vector of a text."""
+        # One text at a time: a quantised model's output shifts with the rest of its batch.
         import numpy as np
 
         ids = np.array([self._tokenizer.encode(text[:2000]).ids], dtype=np.int64)
@@ -73,7 +74,8 @@ def _from_hub() -> list[Path]:
 
 
 def _check_reach() -> None:
-    """In a thread, because no HTTP timeout covers a name look-up that hangs, or the client's own retries."""
+    """Raise if the model's host does not answer in time."""
+    # In a thread, because no HTTP timeout covers a name look-up that hangs, or the client's own retries.
     import huggingface_hub as hub
 
     outcome: list[Exception | None] = []

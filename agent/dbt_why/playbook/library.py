@@ -48,7 +48,7 @@ class Library:
         return self.of_symptom(text).entries[:limit]
 
     def of_symptom(self, text: str) -> Symptom:
-        """By meaning and by shared words. A signature that decides comes first."""
+        """Rank the entries for a symptom, by meaning and by shared words. A signature that decides comes first."""
         scores = {entry_id: _WORDS * score for entry_id, score in self._lexicon.scores(text).items()}
         notes = []
         try:

@@ -31,7 +31,7 @@ def built_in_folder() -> Path:
 
 
 def load_playbook(team_folders: Sequence[Path] = (), cache_dir: Path | None = None) -> Playbook:
-    """A team's entry replaces the built-in one of the same id, and keeps that one's signatures after its own."""
+    """Load the playbook. A team's entry replaces the built-in one of its id, whose signatures follow its own."""
     for folder in team_folders:
         if not folder.is_dir():
             raise UnusableInput(f"the playbook folder {folder} does not exist; create it or correct the setting")
@@ -55,7 +55,8 @@ def load_playbook(team_folders: Sequence[Path] = (), cache_dir: Path | None = No
 
 
 def _entry_files(folder: Path) -> list[Path]:
-    """Not the hidden files that editors and macOS leave beside them. Notepad adds `.txt` unasked."""
+    """Return the entry files in a team's folder."""
+    # Not the hidden files that editors and macOS leave beside them. Notepad adds `.txt` unasked.
     return [
         path
         for path in sorted(folder.rglob("*"))

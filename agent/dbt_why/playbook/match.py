@@ -1,18 +1,14 @@
 """Find the signature that best explains an error message."""
 
-import re
 from dataclasses import dataclass, replace
 
+from dbt_why.base import wordings
 from dbt_why.playbook import patterns
 from dbt_why.playbook.entry import Entry, Signature
 from dbt_why.playbook.load import Playbook
 
 _STRENGTH = {"code": 3, "shape": 2, "keyword": 1}
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
-# Warehouses echo the user's SQL, where any word can stand, and offer names that are not the ones at fault.
-_ECHOED_SQL = re.compile(
-    r"^[ \t]*(?:LINE \d+:|HINT: +Perhaps you meant).*$|^[ \t]*== SQL[^\n]{0,60}==\n(?:.+\n?)*", re.MULTILINE
-)
 _READ_AT_EACH_END = 20_000
 _START = 4
 
@@ -27,7 +23,9 @@ class Match:
 
 
 class _Index:
-    """Needles by their first letters. Looking for each of them in turn costs microseconds for every character."""
+    """Finds the signatures that could match a text, without compiling any."""
+
+    # Needles by their first letters. Looking for each of them in turn costs microseconds for every character.
 
     def __init__(self, playbook: Playbook) -> None:
         self.playbook = playbook
@@ -39,7 +37,7 @@ class _Index:
                 self._by_start.setdefault(start, []).append((needle, number))
 
     def possible(self, text: str) -> list[tuple[Entry, Signature]]:
-        """In the playbook's order."""
+        """Return the signatures that have a needle in the text, in the playbook's order."""
         starts = {"", *(text[at : at + _START] for at in range(len(text)))} & self._by_start.keys()
         numbers = {number for start in starts for needle, number in self._by_start[start] if needle in text}
         return [self._signatures[number] for number in sorted(numbers)]
@@ -57,15 +55,16 @@ def _index_of(playbook: Playbook) -> _Index:
 
 
 def flatten(message: str) -> str:
-    """The text that patterns see: one line, single spaces, straight quotes and no echoed SQL."""
+    """Return the text that patterns see: one line, single spaces, straight quotes and no echoed SQL."""
     if len(message) > 2 * _READ_AT_EACH_END:
         message = f"{message[:_READ_AT_EACH_END]}\n{message[-_READ_AT_EACH_END:]}"
-    text = _ECHOED_SQL.sub("", message).translate(_QUOTES)
+    text = wordings.without("runs.echoed_sql", message).translate(_QUOTES)
     return " ".join(text.replace('\\"', '"').replace("\\'", "'").split())
 
 
 def best_match(playbook: Playbook, message: str, adapter: str | None = None) -> Match | None:
-    """A vendor's code beats a message's shape, which beats a keyword. Then the adapter and exactness decide."""
+    """Return the match that best explains the message, or None."""
+    # A vendor's code beats a message's shape, which beats a keyword. Then the adapter and exactness decide.
     found = matches(playbook, message)
     standing = [m for m in found if not any(m.entry.id in other.signature.beats for other in found)] or found
     if not standing:
@@ -97,5 +96,6 @@ def matches(playbook: Playbook, message: str) -> list[Match]:
 
 
 def _apart(one: Match, other: Match) -> bool:
-    """Two causes read from different parts of a message compete. Two readings of the same words do not."""
+    """Whether two matches cover separate parts of the message."""
+    # Two causes read from different parts of a message compete. Two readings of the same words do not.
     return one.span[1] <= other.span[0] or other.span[1] <= one.span[0]

@@ -16,7 +16,7 @@ _FRONT_MATTER = re.compile(r"\A(\s*---[ \t]*\n)(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|
 
 
 def parse_entry(text: str) -> Entry:
-    """Raises ValueError."""
+    """Parse the text of a playbook entry. Raises ValueError for one that is not valid."""
     parts = _FRONT_MATTER.match(textwrap.dedent(plain_spaces(text)))
     front = _front_matter(parts[2], parts[1].count("\n")) if parts else None
     if not parts or not isinstance(front, dict):
@@ -35,7 +35,8 @@ def parse_entry(text: str) -> Entry:
 
 
 def check_that_it_works(entry: Entry) -> None:
-    """A pattern that misses its own example, or a placeholder that nothing fills, would fail without a sign."""
+    """Raise ValueError unless the entry's patterns and placeholders work."""
+    # A pattern that misses its own example, or a placeholder that nothing fills, would fail without a sign.
     known = {"node"}
     for signature in entry.signatures:
         pattern = patterns.compiled(signature.pattern)

@@ -29,7 +29,7 @@ class Hit:
 
 
 class Searcher:
-    """Nothing is imported, downloaded or built until the first search."""
+    """Searches the playbook by meaning. Nothing is imported, downloaded or built until the first search."""
 
     def __init__(self, playbook: Playbook, cache_dir: Path, model_folder: Path | None) -> None:
         self._playbook, self._cache_dir, self._model_folder = playbook, cache_dir, model_folder
@@ -59,7 +59,8 @@ class Searcher:
             return error
 
     def _open(self, shelf: Shelf, embedder: Embedder) -> Any:
-        """Embedded Chroma is unsafe for writers in several processes, so an index is built aside, then only read."""
+        """Open the index of a shelf, and build it first if there is none."""
+        # Embedded Chroma is unsafe for writers in several processes, so an index is built aside, then only read.
         index = self._cache_dir / f"{shelf}-{self._playbook.digest}-{embedder.version}"
         try:
             if not index.is_dir():

@@ -86,7 +86,8 @@ class Chooser:
         return next((results for results in found if _belong(results, None, invocation_id)), None)
 
     def _for_named(self, path: Path, results: Results) -> tuple[Logged | None, Results | None]:
-        """Green results in the live target folder are what a later run leaves behind when it stops early."""
+        """Return the run of a results file that the user named, or a later failure that the log holds."""
+        # Green results in the live target folder are what a later run leaves behind when it stops early.
         green = not any(outcome.status in FAILED for outcome in results.outcomes)
         last = self._last() if green and path.parent.name == "target" else None
         if last and last.overlap:
@@ -99,7 +100,8 @@ class Chooser:
         return self._with_id(results.invocation.id), results
 
     def _for_terse(self, logged: Logged, results: Results | None) -> tuple[Logged | None, Results | None]:
-        """Such a log can hold the errors of many runs and nothing of a green one, so results that are as new win."""
+        """Choose between the results and a log written at the level warn or error."""
+        # Such a log can hold the errors of many runs and nothing of a green one, so results that are as new win.
         transcript = logged.transcript
         erred = bool(transcript.errors) or any(outcome.status in FAILED for outcome in transcript.outcomes)
         if not results and not erred:
@@ -109,7 +111,8 @@ class Chooser:
         return None, results
 
     def _is_before(self, results: Results, terse: Transcript) -> bool:
-        """With no date to go by, a pass is never preferred to a failure."""
+        """Whether the results are older than the errors in a terse log."""
+        # With no date to go by, a pass is never preferred to a failure.
         if results.invocation.id and log_reader.slices_with_id(self._files, results.invocation.id):
             return True
         failed, logged_at, stamped = (
@@ -122,7 +125,8 @@ class Chooser:
         return (logged_at - stamped).total_seconds() > (_CLOSING_SECONDS if failed else 0)
 
     def _for_scrap(self, logged: Logged, results: Results | None) -> tuple[Logged | None, Results | None]:
-        """What is left of the run in the log may support a failure, but a pass needs green results too."""
+        """Choose between the results and a log that holds only a few lines of the last run."""
+        # What is left of the run in the log may support a failure, but a pass needs green results too.
         ending, said = logged.transcript.ending, f"{logged.files[-1]} is cut and holds almost nothing of the last run"
         if results and verdict.of_results(results):
             self._notes.append(f"{said}, so {results.name} was taken to be that run's")
@@ -147,7 +151,8 @@ class Chooser:
         return next((results for results in found if _belong(results, transcript)), None)
 
     def _is_same_step(self, logged: Logged, results: Results) -> bool:
-        """A service's log may name no invocation. The step's results are its own if the two agree on how it ended."""
+        """Whether these results belong to a hosted step's log."""
+        # A service's log may name no invocation. The step's results are its own if the two agree on how it ended.
         if not self._files.is_hosted:
             return False
         seen = logged.transcript.outcomes
@@ -174,7 +179,8 @@ class Chooser:
         return path if path and path.is_dir() else self._files.target
 
     def _named_folder(self, invocation: Invocation, option: str) -> Path | None:
-        """The project may have moved since the flag named it, so an absolute path counts from its old root."""
+        """Return the folder that a flag such as --log-path named, if it lies inside the run."""
+        # The project may have moved since the flag named it, so an absolute path counts from its old root.
         if not isinstance(value := invocation.options.get(option), str):
             return None
         path = PurePosixPath(project_path(value))
@@ -190,7 +196,8 @@ def _belong(results: Results, transcript: Transcript | None, wanted: str | None 
 
 
 def _end_alike(results: Results, transcript: Transcript) -> bool:
-    """dbt keeps 60 MB of log, so a large run loses its own start, and with it its id. Its totals and time remain."""
+    """Whether results and a log with no id end at the same time with the same number of errors."""
+    # dbt keeps 60 MB of log, so a large run loses its own start, and with it its id. Its totals and time remain.
     clock, stamped = transcript.invocation.clock, results.invocation.finished_at
     failed = sum(outcome.status in FAILED for outcome in results.outcomes)
     if not clock or not stamped or transcript.ending.error_count != failed:

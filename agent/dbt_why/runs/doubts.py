@@ -20,7 +20,8 @@ _ADVICE = "pass the whole log or the console output"
 
 
 def doubt_results_alone(run: Run, results: Results) -> None:
-    """With no log, green results can hide a later crash, a `docs generate` that replaced them, or a Ctrl-C."""
+    """Refuse, fail or add a note to a run that is known only from its results."""
+    # With no log, green results can hide a later crash, a `docs generate` that replaced them, or a Ctrl-C.
     manifest, invocation = run.manifest, run.invocation
     written = parse_time(manifest.metadata.generated_at) if manifest and not run.manifest_is_own else None
     doubt = None
@@ -39,7 +40,8 @@ def doubt_results_alone(run: Run, results: Results) -> None:
 
 
 def doubt_green_log(run: Run, logged: Logged, results: Results | None) -> None:
-    """A log that was cut can stop before a run's failure, or before the whole run."""
+    """Refuse, fail or add a note to a green run whose log may be incomplete."""
+    # A log that was cut can stop before a run's failure, or before the whole run.
     files, invocation, log = run.files, run.invocation, logged.files[-1]
     if files.is_hosted:  # the service says how the step ended
         return
@@ -59,7 +61,7 @@ def doubt_green_log(run: Run, logged: Logged, results: Results | None) -> None:
 
 
 def _all_selected(run: Run) -> Manifest | None:
-    """The manifest, if the run was to build every model in it."""
+    """Return the manifest, if the run was to build every model in it."""
     options = run.invocation.options
     narrowed = any(key in options for key in _NARROWING) or "invocation_command" not in options
     manifest = run.manifest if run.manifest_is_own and run.invocation.command in ("build", "run") else None
@@ -69,7 +71,8 @@ def _all_selected(run: Run) -> Manifest | None:
 
 
 def _add_missing_models(run: Run, manifest: Manifest) -> None:
-    """After a Ctrl-C, the results hold only the nodes that had finished."""
+    """Add an interruption to the run's failures if some model has no outcome."""
+    # After a Ctrl-C, the results hold only the nodes that had finished.
     finished = {outcome.id for outcome in run.outcomes if outcome.status != "running"}
     missing = manifest.nodes(unique_id for unique_id in manifest.ids("model") if unique_id not in finished)
     if names := [node.name for node in missing if node.materialized != "ephemeral"]:
@@ -78,6 +81,7 @@ def _add_missing_models(run: Run, manifest: Manifest) -> None:
 
 
 def _may_hide_a_hook(run: Run, manifest: Manifest) -> bool:
-    """Before dbt 1.9, a hook has no result."""
+    """Whether an on-run-end hook could have failed without showing in the results."""
+    # Before dbt 1.9, a hook has no result.
     unfinished = set(manifest.ids("operation")) - set(run.with_status("success"))
     return bool(_NO_HOOK_RESULTS.match(run.invocation.version or "")) and any("-on-run-end-" in h for h in unfinished)

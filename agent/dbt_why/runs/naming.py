@@ -2,12 +2,12 @@
 
 import re
 
+from dbt_why.base import wordings
 from dbt_why.runs.artifacts.node import project_path
 from dbt_why.runs.run import Outcome, Run, name_of
 
 _GENERATED_PATH = re.compile(r"target[/\\]+(?:run|compiled)[/\\]+([\w-]+)[/\\]+(?!\w+\.\w+\b)")
 _PROJECT_NAME = re.compile(r"""^name:\s*['"]?([\w-]+)""", re.MULTILINE)
-_TESTED_MODEL = re.compile(r"for unit test '\w+' in model '(\w+)'")
 _SOURCE_FOLDERS = ("models", "seeds", "snapshots", "tests", "generic_tests")
 
 
@@ -18,13 +18,14 @@ def complete_names(run: Run) -> None:
 
 
 def _implied_id(outcome: Outcome, run: Run) -> str | None:
-    """A generic test's id ends in a hash and a versioned model's in its version, so neither is implied."""
+    """Return the unique id that follows from an outcome's name and path, or None."""
+    # A generic test's id ends in a hash and a versioned model's in its version, so neither is implied.
     generated = _GENERATED_PATH.search(outcome.message)
     package = generated[1] if generated and generated[1] not in _SOURCE_FOLDERS else run.invocation.project
     if not package:
         return None
-    if outcome.kind == "unit_test" and (model := _TESTED_MODEL.search(outcome.message)):
-        return f"unit_test.{package}.{model[1]}.{outcome.name}"
+    if outcome.kind == "unit_test" and (model := wordings.find("runs.unit_test", outcome.message)):
+        return f"unit_test.{package}.{model['model']}.{outcome.name}"
     own_file = f"/{outcome.path}".rpartition(".")[0].endswith(f"/{outcome.name}")
     singular = outcome.kind == "test" and (outcome.path or "").endswith(".sql")
     if (outcome.kind in ("model", "seed") and own_file) or (outcome.kind == "snapshot" and outcome.path) or singular:

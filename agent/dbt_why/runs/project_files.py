@@ -29,15 +29,16 @@ _IDENTIFIER = re.compile(r"[^\d\W]\w*")
 
 
 @dataclass(frozen=True)
-class Fault:
+class FileFault:
     file: str
     message: str
     """In dbt's own words where it has any, ending in the place."""
     saved_at: datetime
 
 
-def first_fault(files: RunFiles, accepted_until: float, edited_only: bool) -> Fault | None:
-    """`accepted_until` is when dbt last logged. The keys of an older file suited that version of dbt."""
+def first_fault(files: RunFiles, accepted_until: float, edited_only: bool) -> FileFault | None:
+    """Return the first fault in the project files that would stop dbt before it logs."""
+    # `accepted_until` is when dbt last logged. The keys of an older file suited that version of dbt.
     if not files.root or not (files.root / PROJECT).is_file():
         return None
     for name in _NAMES:
@@ -49,12 +50,12 @@ def first_fault(files: RunFiles, accepted_until: float, edited_only: bool) -> Fa
         if text is not None and (found := next(_faults(name, text, edited), None)):
             problem, line, column = found
             message = f"Runtime Error\n  {problem}\n  --> {name}:{line}:{column}"
-            return Fault(name, message, datetime.fromtimestamp(saved, UTC))
+            return FileFault(name, message, datetime.fromtimestamp(saved, UTC))
     return None
 
 
 def content(files: RunFiles, name: str) -> Any:
-    """None for a file that is absent, not valid or past the limits."""
+    """Return a YAML file's data, or None if it is absent, not valid or past the limits."""
     import yaml
 
     text = files.read(name)
@@ -114,12 +115,16 @@ def _position(mark: Any) -> tuple[int, int]:
 
 
 def _within_limits(text: str) -> bool:
-    """libyaml composes by recursion in C, which deep nesting turns into a crash. Its parser does not recurse."""
+    """Whether the YAML is small and shallow enough to load."""
+    # libyaml composes by recursion in C, which deep nesting turns into a crash. Its parser does not recurse.
     import yaml
 
     depth = 0
     for count, event in enumerate(yaml.parse(text, _loader())):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > limits.NESTING or count > limits.YAML_NODES:
             return False
     return True

@@ -43,7 +43,7 @@ def read_run(files: RunFiles, invocation_id: str | None = None) -> Run:
 
 
 def _read_latest(files: RunFiles) -> Run:
-    """The last recorded run, unless the project has since been broken so that dbt can record none."""
+    """Return the last recorded run, unless the project has since been broken so that dbt can record none."""
     try:
         run = _read(files, None)
     except UnusableInput:
@@ -100,7 +100,7 @@ def _with_service_error(files: RunFiles, said: str) -> Run:
 
 
 def _honour(run: Run, said: str) -> None:
-    """The service's word explains a failure that dbt did not see, or of which it saw only that it was stopped."""
+    """Use the service's error as the failure where dbt logged none, and add it to a kill or an interruption."""
     if not run.failures:
         run.failures = [Outcome(status="error", message=said)]
     elif not run.recognised and run.failures[0].message.strip() not in said:
@@ -136,7 +136,8 @@ def _read(files: RunFiles, invocation_id: str | None) -> Run:
 
 
 def _choose(files: RunFiles, invocation_id: str | None, notes: list[str]) -> tuple[Logged | None, Results | None]:
-    """A log that overlapping runs wrote is never used. Our child has its console, and a named run may have results."""
+    """Return the log and the results of the invocation to explain."""
+    # A log that overlapping runs wrote is never used. Our child has its console, and a named run may have results.
     chooser = Chooser(files, notes)
     if files.child and not invocation_id:
         return _from_console(files.child, None), None
@@ -156,7 +157,8 @@ def _choose(files: RunFiles, invocation_id: str | None, notes: list[str]) -> tup
 
 
 def _ends_elsewhere(logged: Logged, files: RunFiles) -> bool:
-    """Our child has exited, so if another header cuts its log short, its last lines stand after that header."""
+    """Whether the last lines of the command that we started stand in another invocation's part of the log."""
+    # Our child has exited, so if another header cuts its log short, its last lines stand after that header.
     transcript = logged.transcript
     return not transcript.ending.closed and not has_id(next(recent_invocations(files)), transcript.invocation.id or "")
 
@@ -197,7 +199,8 @@ def _assemble(
         if logged.later:
             commands = list(dict.fromkeys(f"dbt {other.command}" for other in reversed(logged.later)))
             notes.append(f"{listed(commands)} ran afterwards and built nothing")
-    for error in verdict.later_errors(run.failures, transcript)[:1]:
+    if later := verdict.later_errors(run.failures, transcript):
+        error = later[0]
         notes.append(
             f"dbt also reported: {shorten(' '.join(redact(error.message[: limits.EVIDENCE_CHARS]).split()), 200)}"
         )

@@ -98,7 +98,7 @@ class Run:
 
     @cached_property
     def statuses(self) -> dict[str, str]:
-        """By unique id, or by name where the input holds no ids."""
+        """Each node's status by unique id, or by name where the input holds no ids."""
         return {outcome.id or outcome.name or "": outcome.status for outcome in self.outcomes}
 
     def with_status(self, status: str) -> list[str]:
@@ -110,7 +110,7 @@ def kind_of(unique_id: str) -> str:
 
 
 def name_of(unique_id: str) -> str:
-    """The short name: without package, hash or version, and `source.table` for a source."""
+    """Return the short name: without package, hash or version, and `source.table` for a source."""
     parts = unique_id.split(".")
     if len(parts) < 3:
         return unique_id

@@ -33,14 +33,15 @@ def may_be_empty(invocation: Invocation, ending: Ending | None, files: RunFiles,
 
 
 def _selectors(files: RunFiles, manifest: Manifest | None) -> list[dict[str, Any]]:
-    """The project's file comes first, because a partial parse leaves the manifest's selectors as they were."""
+    """Return the project's YAML selectors."""
+    # The project's file comes first, because a partial parse leaves the manifest's selectors as they were.
     content = project_files.content(files, "selectors.yml")
     found = content.get("selectors") if isinstance(content, dict) else manifest and manifest.selectors
     return [selector for selector in found if isinstance(selector, dict)] if isinstance(found, list) else []
 
 
 def _of_selectors(criteria: list[str], selectors: list[dict[str, Any]], by_default: bool) -> list[str]:
-    """The criteria of the selectors that are named, or else of the default one, and of those that they name."""
+    """Return the criteria of the selectors that are named, or else of the default one, and of those that they name."""
     definitions = {str(selector.get("name")): selector.get("definition") for selector in selectors}
     names = [name for criterion in criteria for name in _SELECTOR.findall(criterion)]
     if not criteria and by_default:
@@ -54,7 +55,8 @@ def _of_selectors(criteria: list[str], selectors: list[dict[str, Any]], by_defau
 
 
 def _criteria(definition: Any, seen: set[int], depth: int = 0) -> Iterator[str]:
-    """As they would be typed after --select. `seen` keeps YAML aliases from repeating a part without end."""
+    """Yield the criteria of a selector's definition."""
+    # As they would be typed after --select. `seen` keeps YAML aliases from repeating a part without end.
     if id(definition) in seen or depth > limits.NESTING:
         return
     seen.add(id(definition))

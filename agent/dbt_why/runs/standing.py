@@ -55,7 +55,7 @@ class Unrepaired:
         return tagged(text, NoteTag("standing-failure", short_id, tuple(self.names[:_NAMES_IN_A_NOTE])))
 
 
-class _Step:
+class _LoggedRun:
     """One invocation in the log, which is parsed only if it failed or may have repaired a failure."""
 
     def __init__(self, slices: list[Slice], overlapped: bool) -> None:
@@ -83,7 +83,7 @@ class _Step:
         return next((match[1] for query in outcome.queries if (match := TARGET_IN_COMMENT.search(query.sql))), None)
 
     def passes(self, failure: Outcome) -> list[Outcome]:
-        """Its outcomes that show this node passing."""
+        """Return this invocation's outcomes in which the failed node passed."""
         same = [outcome for outcome in self._passed.get(failure.name, ()) if _is_same_node(outcome, failure)]
         return same if same and (self._overlapped or self.invocation.command in WORKING_COMMANDS) else []
 
@@ -95,7 +95,8 @@ class _Step:
 
     @cached_property
     def _passed(self) -> dict[str | None, list[Outcome]]:
-        """By name. Where the command succeeded, every node that finished has passed."""
+        """The outcomes that passed, by node name."""
+        # By name. Where the command succeeded, every node that finished has passed.
         finished = [node for part in self._slices for node in FINISHED.findall(part.read())] if self.succeeded else []
         ids = [node.decode(errors="replace") for node in finished]
         passed = [Outcome(node, name_of(node)) for node in ids]
@@ -110,7 +111,7 @@ class _Step:
 
     @cached_property
     def _summary(self) -> Transcript:
-        """Of a large invocation, what stands before its first node and after its last, where dbt lists the failures."""
+        """The transcript, which for a large invocation leaves out what stands between its first and last node."""
         if logfile.size_of(self._slices) >= _SKIM_FROM:
             data = b"".join(part.read() for part in self._slices)
             spans = Skimmer(data).frame() or []
@@ -121,9 +122,9 @@ class _Step:
 
 
 def standing_failures(run: Run) -> list[Unrepaired]:
-    """Newest first, from as far back as the log and its rotated files reach."""
+    """Return the earlier failures that still stand, newest first, as far back as the log's files reach."""
     found: list[Unrepaired] = []
-    later: list[_Step] = []
+    later: list[_LoggedRun] = []
     seen: set[tuple[str | None, str | None]] = set()
     for step in _steps_back_from(run):
         left: dict[str | None, list[str]] = {}
@@ -140,19 +141,20 @@ def standing_failures(run: Run) -> list[Unrepaired]:
     return found
 
 
-def _steps_back_from(run: Run) -> Iterator[_Step]:
+def _steps_back_from(run: Run) -> Iterator[_LoggedRun]:
     every = logfile.within_the_limit(logfile.invocations(run.files.log)) if run.files.log else iter(())
     size = 0
     for slices, overlap in dropwhile(lambda pair: not has_id(pair[0], run.invocation.id or ""), with_overlaps(every)):
         if not overlap or not overlap.only_looked:
-            yield _Step(slices, bool(overlap))
+            yield _LoggedRun(slices, bool(overlap))
         if (size := size + logfile.size_of(slices)) > _LOOK_BACK_MB * MB:
             run.notes.append(f"only the last {_LOOK_BACK_MB} MB of the log were searched for failures that still stand")
             return
 
 
-def _is_repaired(failure: Outcome, step: _Step, later: list[_Step], run: Run) -> bool:
-    """`later` begins with the run itself, whose outcomes are at hand."""
+def _is_repaired(failure: Outcome, step: _LoggedRun, later: list[_LoggedRun], run: Run) -> bool:
+    """Whether one of the later invocations put the failure right in the same target."""
+    # `later` begins with the run itself, whose outcomes are at hand.
     then, target = step.invocation, step.target_of(failure)
 
     def in_same_target(now: Invocation, now_target: str | None) -> bool:
@@ -170,12 +172,13 @@ def _is_repaired(failure: Outcome, step: _Step, later: list[_Step], run: Run) ->
     return any(in_same_target(other.invocation, other.target_of(outcome)) for other, outcome in passes)
 
 
-def _ran_hooks(step: _Step) -> bool:
+def _ran_hooks(step: _LoggedRun) -> bool:
     return not step.failures and step.invocation.command in ("build", *_PART_OF_BUILD)
 
 
 def _is_gone(failure: Outcome, run: Run) -> bool:
-    """A node that was deleted, renamed or disabled can never pass."""
+    """Whether the failed node has left the manifest."""
+    # A node that was deleted, renamed or disabled can never pass.
     return bool(failure.id and run.manifest and run.manifest_is_own and not run.manifest.get(failure.id))
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from dbt_why.base import limits
+from dbt_why.base import limits, wordings
 from dbt_why.runs.artifacts.results import Results
 from dbt_why.runs.log.events import Event
 from dbt_why.runs.log.transcript import Transcript
@@ -12,14 +12,14 @@ KILLED = "dbt stopped while this node was running"
 INTERRUPTED = "dbt was interrupted"
 UNTOLD = "the node failed, and dbt crashed under --fail-fast before it printed the error"
 NOTHING_SELECTED = "Nothing to do. Try checking your model configs and model specification args"
-_EPHEMERAL_ERROR = re.compile(r"error in referenced ephemeral model (\S+\w)")
 _SELECTING = ("build", "run", "test", "seed", "snapshot")
 # What dbt v2 and microbatch models put in a result when the real message is only in the log.
 _SAYS_NOTHING = re.compile(r"\s*+(?:Compilation Error|ERROR|PARTIAL SUCCESS.*+|)\s*+", re.IGNORECASE)
 
 
 def merge(transcript: Transcript | None, results: Results | None) -> list[Outcome]:
-    """Results decide a node's status. The log adds what they lack, and nodes that have no result."""
+    """Return one outcome for each node, from the log and the results together."""
+    # Results decide a node's status. The log adds what they lack, and nodes that have no result.
     outcomes = list(transcript.outcomes) if transcript else []
     if transcript:
         _mark_cancelled(transcript)
@@ -41,7 +41,8 @@ def merge(transcript: Transcript | None, results: Results | None) -> list[Outcom
 
 
 def _decided_by_the_log(transcript: Transcript, results: Results) -> set[Outcome]:
-    """Under --fail-fast, a cancelled node's error can reach the results, and the real failure can miss them."""
+    """Return the outcomes whose status in the log overrides the results."""
+    # Under --fail-fast, a cancelled node's error can reach the results, and the real failure can miss them.
     progress = transcript.progress
     if not progress.cancelled_from or transcript.ending.interrupted:
         return set()
@@ -70,7 +71,7 @@ def failures(outcomes: list[Outcome], transcript: Transcript | None, results: Re
 
 
 def of_results(results: Results) -> list[Outcome]:
-    """The failures that results show without a log."""
+    """Return the failures that results show without a log."""
     if not results.outcomes and results.invocation.command in _SELECTING:
         return [Outcome(status="error", reading=NOTHING_SELECTED, reading_kind="nothing-selected")]
     return [outcome for outcome in results.outcomes if outcome.status in FAILED] or _unexplained(results.outcomes)
@@ -81,30 +82,37 @@ def is_empty_selection(failure: Outcome) -> bool:
 
 
 def _unexplained(outcomes: list[Outcome]) -> list[Outcome]:
-    """An ephemeral model that does not compile has no result. Only its skipped children's messages name it."""
-    named = {match[1]: o for o in outcomes if (match := _EPHEMERAL_ERROR.search(o.message))}
+    """Return a failure for each ephemeral model that another node's message blames."""
+    # An ephemeral model that does not compile has no result. Only its skipped children's messages name it.
+    named = {match["id"]: o for o in outcomes if (match := wordings.find("runs.broken_ephemeral", o.message))}
     return [Outcome(i, name_of(i), kind_of(i), "error", message=o.message, place=o.place) for i, o in named.items()]
 
 
 def later_errors(found: list[Outcome], transcript: Transcript | None) -> list[Outcome]:
-    """Errors that followed from the failures, such as dbt crashing while it cancels queries."""
+    """Return errors that followed from the failures, such as dbt crashing while it cancels queries."""
     known = set(found)
     return [error for error in transcript.errors if error not in known] if transcript else []
 
 
 def _drop_follow_ons(transcript: Transcript) -> None:
-    """Under dbt v2, one YAML error brings a `not found` for everything that the file declared."""
-    unreadable = {error for error in transcript.errors if "YAML error" in error.message}
+    """Remove the errors that only follow from a YAML error."""
+    # Under dbt v2, one YAML error brings a `not found` for everything that the file declared.
+    unreadable = {error for error in transcript.errors if wordings.find("runs.unreadable_yaml", error.message)}
     if not unreadable:
         return
     for outcome in transcript.outcomes:
-        if "not found" in outcome.message:
+        if _follows_yaml(outcome):
             outcome.status = "unknown"
-    transcript.errors = [e for e in transcript.errors if e in unreadable or "not found" not in e.message]
+    transcript.errors = [e for e in transcript.errors if e in unreadable or not _follows_yaml(e)]
+
+
+def _follows_yaml(outcome: Outcome) -> bool:
+    return bool(wordings.find("runs.follows_unreadable_yaml", outcome.message))
 
 
 def _mark_cancelled(transcript: Transcript) -> None:
-    """A node that --fail-fast or Ctrl-C cancels logs an error, though nothing is wrong with it."""
+    """Take the failed status from nodes that were only cancelled."""
+    # A node that --fail-fast or Ctrl-C cancels logs an error, though nothing is wrong with it.
     cancelled = transcript.progress.cancelled
     others = any(outcome.status in FAILED and outcome not in cancelled for outcome in transcript.outcomes)
     if transcript.ending.interrupted or others:
@@ -168,7 +176,9 @@ def _explain_silent(failed: list[Outcome], transcript: Transcript) -> None:
 
 def _after_interrupt(outcomes: list[Outcome], failed: list[Outcome], transcript: Transcript) -> list[Outcome]:
     ending, errors = transcript.ending, transcript.errors
-    errors = [error for error in errors if not failed and "KeyboardInterrupt" not in error.message + error.context]
+    errors = [
+        error for error in errors if not failed and not wordings.find("runs.interrupt", error.message + error.context)
+    ]
     known = failed + errors
     return known + _unfinished(outcomes, transcript, "interrupted", ending.interrupted, alone=not known)
 

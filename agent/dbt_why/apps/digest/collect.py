@@ -43,7 +43,7 @@ def digest(
     settings: Settings,
     keep: Callable[[Report], bool] | None = None,
 ) -> Digest:
-    """With no sources, the period's runs come from the configured services and from the history."""
+    """Summarise the sources' runs or, with no sources, the period's runs in the services and the history."""
     result = Digest(since=since)
     notes: list[str] = []
     with open_history(settings, True, notes) as kept, nullcontext(kept) if kept else scratch_history() as history:
@@ -77,7 +77,8 @@ def digest(
 
 
 def _refusals(history: History) -> list[str]:
-    """A history that takes no write has also missed the runs that others tried to record."""
+    """Return a line for each reason why runs were not, or cannot be, recorded."""
+    # A history that takes no write has also missed the runs that others tried to record.
     if history.unrecorded:
         return [f"{plural(count, 'run')} not recorded: {reason}" for reason, count in history.unrecorded.items()]
     try:
@@ -103,7 +104,8 @@ class _Reader:
     attempts: list[Attempt] = field(default_factory=list)
 
     def read_attempts(self) -> None:
-        """Before the reports, so that an attempt which ends meanwhile is found among those."""
+        """Load the attempts that `dbt-why run` recorded."""
+        # Before the reports, so that an attempt which ends meanwhile is found among those.
         try:
             found = self.history.memory.starting_with(Attempt, "")
         except UnusableHistory as reason:
@@ -132,7 +134,8 @@ class _Reader:
                     self._folder_or_file(name, name, None)
 
     def _job_run(self, url: str) -> None:
-        """A service that is down or limiting us ends the whole list, so that it is not asked again for each run."""
+        """Add every step of a hosted job run."""
+        # A service that is down or limiting us ends the whole list, so that it is not asked again for each run.
         with (
             self._listed_if_unreadable(url, but=ServiceDown),
             tempfile.TemporaryDirectory(prefix="dbt-why-") as scratch,
@@ -155,7 +158,8 @@ class _Reader:
                         self._folder_or_file(run, label + run.removeprefix(scratch), Path(scratch))
 
     def _log(self, files: RunFiles, label: str) -> None:
-        """A step of a service has a log of its own, and every invocation in it belongs to that step."""
+        """Add the last invocation in a log, and the earlier ones of the period or step."""
+        # A step of a service has a log of its own, and every invocation in it belongs to that step.
         report, since = self._last_invocation(files, label), self.result.since
         for run in earlier_runs(files, report.run, None if files.job else since) if since or files.job else ():
             job = files.job or Job(name=local_job(report.run.project, run.target))
@@ -165,7 +169,8 @@ class _Reader:
                 self.result.notes.append(_INFERRED)
 
     def _last_invocation(self, files: RunFiles, label: str) -> Report:
-        """A log that stops short reads as a kill. Where `dbt-why run` wrote it, the history knows better."""
+        """Explain a log's last invocation, and add it unless it is still running."""
+        # A log that stops short reads as a kill. Where `dbt-why run` wrote it, the history knows better.
         here = [a for a in self.attempts if a.folder == folder_hash(files.root)] if files.root and not files.job else []
         if not here:
             return self._invocation(files, label)

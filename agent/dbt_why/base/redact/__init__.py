@@ -9,22 +9,11 @@ from pydantic import BaseModel
 
 from dbt_why.base.notes import tag_of, tagged
 from dbt_why.base.redact.assignments import mask_assignments
-from dbt_why.base.redact.known import mask_known, remember
+from dbt_why.base.redact.known import mask_known
 from dbt_why.base.redact.mask import MASK, is_placeholder
 from dbt_why.base.redact.names import CLUES, is_only_for_secrets, is_secret_name, looks_random
 from dbt_why.base.redact.shapes import mask_shapes, mask_tokens
 from dbt_why.base.text import printable
-
-__all__ = [
-    "MASK",
-    "is_secret_name",
-    "redact",
-    "redact_for_others",
-    "redact_tree",
-    "remember",
-    "sanitised",
-    "with_strings",
-]
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -49,7 +38,7 @@ def redact_for_others(text: str) -> str:
 
 
 def redact_tree(value: Any, key: str = "", clean: Callable[[str], str] = redact_for_others) -> Any:
-    """Decoded JSON for others to read. A value can be secret by its key alone."""
+    """Return decoded JSON with its secrets masked. A value can be secret by its key alone."""
     if isinstance(value, dict):
         return {name: redact_tree(item, name, clean) for name, item in value.items()}
     if isinstance(value, list):
@@ -87,7 +76,8 @@ def with_strings(model: Model, change: Callable[[str], str]) -> Model:
 
 
 def _is_secret_under(key: str, value: str) -> bool:
-    """A key with dots is a node's id, as in a manifest's map of parents."""
+    """Whether a value is secret because of its key."""
+    # A key with dots is a node's id, as in a manifest's map of parents.
     if "." in key or not is_secret_name(key) or is_placeholder(value):
         return False
     return is_only_for_secrets(key) or looks_random(value)

@@ -35,13 +35,13 @@ def possible_names() -> list[str]:
 
 
 def spare(names: Iterable[str]) -> None:
-    """These secret values are also names, so they are masked only where they stand as a secret."""
+    """Mask these secret values only where they stand as a secret, since they are also names."""
     _names.update(names)
     _spellings.cache_clear()
 
 
 def forget() -> None:
-    """Start again from the environment alone."""
+    """Forget every secret but those of the environment."""
     _remembered.clear()
     _names.clear()
     _spellings.cache_clear()
@@ -61,7 +61,8 @@ def mask_known(text: str) -> str:
 
 
 def _without_start_of(secret: str, text: str, cut: str) -> str:
-    """Text that was shortened before it came here, as a warehouse's excerpt is, can end inside a secret."""
+    """Mask the start of a secret that stands before a cut in the text."""
+    # Text that was shortened before it came here, as a warehouse's excerpt is, can end inside a secret.
     if secret[:_TELLING] not in text:
         return text
     *pieces, last = text.split(cut)
@@ -89,11 +90,13 @@ def _ways_to_spell(value: str) -> set[str]:
 
 
 def _is_distinct(value: str) -> bool:
-    """A short or all-letter value, such as a development password `postgres`, would mask ordinary words."""
+    """Whether a secret is unusual enough to be masked wherever it stands."""
+    # A short or all-letter value, such as a development password `postgres`, would mask ordinary words.
     return len(value) >= 16 or (len(value) >= 8 and not value.isalpha())
 
 
 def _of_environment() -> set[str]:
-    """A variable such as SSH_KEY may hold only the path of its secret."""
+    """Return the secrets in this process's environment variables."""
+    # A variable such as SSH_KEY may hold only the path of its secret.
     values = {value.strip() for name, value in os.environ.items() if is_secret_in_environment(name)}
     return {value for value in values if not (value.startswith("/") and os.path.exists(value))}  # noqa: PTH110

@@ -37,7 +37,7 @@ def is_secret_name(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_only_for_secrets(name: str) -> bool:
-    """False for a name such as `customer_key`, which is as often a column's as a secret's."""
+    """Whether only secrets have such a name. `customer_key` is as often a column's name."""
     parts = _parts(name)
     if name.upper().startswith("DBT_ENV_SECRET") or ".account.key." in name:
         return True

@@ -12,7 +12,7 @@ _LAST_END = r"…$|\s(?:compiled code at |compiled SQL at )|\n(?:\x1b\[0m)?\d\d:
 
 
 def mask_rows(text: str) -> str:
-    """The text keeps its number of lines."""
+    """Mask the rows that an error quotes. The text keeps its number of lines."""
     for pattern in _patterns():
         text = pattern.sub(lambda row: row["before"] + MASK + "\n" * row["row"].count("\n"), text)
     return text

@@ -11,7 +11,8 @@ _LABEL = re.compile(r"(\d{4})(?:-(\d\d)(?:-(\d\d)(?:[T ](\d\d))?)?)?")
 
 
 def batch_of(label: str) -> Batch | None:
-    """The log names a batch by its start, cut to its size: `2026-03` is a month."""
+    """Return the bounds of the batch that a label in the log names."""
+    # The log names a batch by its start, cut to its size: `2026-03` is a month.
     match = _LABEL.match(label)
     if not match:
         return None
@@ -26,7 +27,7 @@ def batch_of(label: str) -> Batch | None:
 
 
 def batches_in(batch_results: object, which: str) -> list[Batch]:
-    """The `successful` or `failed` ones of a result in run_results.json."""
+    """Return the `successful` or `failed` batches of a result in run_results.json."""
     listed = batch_results.get(which) if isinstance(batch_results, dict) else None
     pairs = [pair for pair in listed if isinstance(pair, list) and len(pair) == 2] if isinstance(listed, list) else []
     bounds = ((parse_time(str(start)), parse_time(str(end))) for start, end in pairs)
@@ -34,7 +35,7 @@ def batches_in(batch_results: object, which: str) -> list[Batch]:
 
 
 def joined(batches: list[Batch]) -> list[Batch]:
-    """The same event time in order, with batches that touch made into one."""
+    """Return the batches in order, with those that touch made into one."""
     spans: list[Batch] = []
     for start, end in sorted(batches):
         if spans and start <= spans[-1][1]:
@@ -45,7 +46,7 @@ def joined(batches: list[Batch]) -> list[Batch]:
 
 
 def without(batches: list[Batch], loaded: list[Batch]) -> list[Batch]:
-    """The parts of `batches` that `loaded` does not cover."""
+    """Return the parts of `batches` that `loaded` does not cover."""
     for first, last in loaded:
         parts = [part for start, end in batches for part in ((start, min(end, first)), (max(start, last), end))]
         batches = [(start, end) for start, end in parts if start < end]
@@ -53,5 +54,5 @@ def without(batches: list[Batch], loaded: list[Batch]) -> list[Batch]:
 
 
 def event_time(moment: datetime) -> str:
-    """As dbt's --event-time flags take it."""
+    """Format a time as dbt's --event-time flags take it."""
     return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%S}".removesuffix("T00:00:00")

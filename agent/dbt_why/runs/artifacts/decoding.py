@@ -61,7 +61,7 @@ def read_json(path: Path, shape: type[Shape]) -> Shape:
 
 
 def tolerant(files: RunFiles, path: Path | None, read: Callable[[Path], Shape], notes: list[str]) -> Shape | None:
-    """None for a file that is absent, and with a note for one that is damaged."""
+    """Return what `read` makes of a file, or None if it is absent or damaged. Damage adds a note."""
     if path is None or not path.is_file():
         return None
     try:
@@ -72,7 +72,7 @@ def tolerant(files: RunFiles, path: Path | None, read: Callable[[Path], Shape], 
 
 
 def parse_time(text: str | None) -> datetime | None:
-    """dbt's stamps with no zone are UTC."""
+    """Parse an ISO time, as UTC where it has no zone. Return None for text that is no usable time."""
     try:
         moment = datetime.fromisoformat(text or "")
     except ValueError:

@@ -37,7 +37,9 @@ class _Macros(msgspec.Struct):
 
 
 class _Outline(msgspec.Struct):
-    """What is asked of every descendant of a failure, and those can be the whole project."""
+    """The few fields of a node that are decoded without the rest."""
+
+    # What is asked of every descendant of a failure, and those can be the whole project.
 
     config: _Materialization | None = None
     depends_on: _Macros | None = None
@@ -112,7 +114,7 @@ class Manifest:
         return [i for i in ids if i in self._raw and self._materialized(i) != "ephemeral"]
 
     def calling(self, macro: str, ids: Iterable[str]) -> list[str]:
-        """Those that call a macro, directly or not."""
+        """Return those of the ids that call the macro, directly or not."""
         callers: dict[str | None, list[str]] = {}
         for other in self.ids("macro"):
             for called in self._macros_called(other):
@@ -142,15 +144,15 @@ class Manifest:
         return self._children.get(unique_id, [])
 
     def ancestors(self, *ids: str) -> list[str]:
-        """Nearest first."""
+        """Return the ids of the ancestors, nearest first."""
         return reach(ids, self.parents)
 
     def macros_reached(self, unique_id: str) -> list[str]:
-        """The macros that a node calls, directly or not."""
+        """Return the macros that a node calls, directly or not."""
         return reach([unique_id], lambda caller: node.macros if (node := self.get(caller)) else [])
 
     def descendants(self, *ids: str, limit: int | None = None) -> list[str]:
-        """Nearest first."""
+        """Return the ids of the descendants, nearest first."""
         return reach(ids, self.children, limit)
 
     @cached_property
@@ -166,7 +168,7 @@ class Manifest:
 
 
 def reach(starts: Iterable[str], step: Callable[[str], Iterable[str]], limit: int | None = None) -> list[str]:
-    """Everything that one or more steps lead to, breadth first."""
+    """Return everything that one or more steps lead to, breadth first."""
     seen: dict[str, None] = {}
     queue = deque(starts)
     while queue and (limit is None or len(seen) < limit):

@@ -88,7 +88,7 @@ class Node(msgspec.Struct):
 
     @property
     def test_name(self) -> str | None:
-        """`unique`, `dbt_utils.accepted_range`; None for anything but a generic test."""
+        """A generic test's name, such as `unique` or `dbt_utils.accepted_range`. None for any other node."""
         parts = [(self.test_metadata or {}).get(key) for key in ("namespace", "name")]
         return ".".join(str(part) for part in parts if part) or None
 
@@ -103,12 +103,12 @@ class Node(msgspec.Struct):
 
     @property
     def appends_without_key(self) -> bool:
-        """Running such a model again can add the same rows again."""
+        """Whether running this model again can add the same rows again."""
         keyless = not self.setting("unique_key") and not self.replaces_partitions
         return self.materialized == "incremental" and (keyless or self.setting("incremental_strategy") == "append")
 
     def column(self, name: str) -> dict[str, Any]:
-        """What the YAML says of a column."""
+        """Return what the YAML says of a column."""
         columns = self.columns if isinstance(self.columns, dict) else {}
         return next(
             (info for key, info in columns.items() if key.lower() == name.lower() and isinstance(info, dict)), {}

@@ -43,7 +43,8 @@ def from_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_command_line(line: str) -> dict[str, Any]:
-    """dbt joins its arguments with spaces and no quotes, so a value runs up to the next flag."""
+    """Read the flags from a command line."""
+    # dbt joins its arguments with spaces and no quotes, so a value runs up to the next flag.
     head, *rest = _FLAG.split(line)
     options: dict[str, Any] = {"typed": match[1]} if (match := _COMMAND.search(head)) else {}
     if match and match[1] == "run-operation" and head[match.end() :].strip():
@@ -89,7 +90,8 @@ def plain_command(name: str) -> str:
 
 
 def _literal(node: ast.expr) -> Any:
-    """As JSON would hold it, since a Python literal can also be a set, bytes or half a character."""
+    """Return the value of a Python literal in JSON's types."""
+    # As JSON would hold it, since a Python literal can also be a set, bytes or half a character.
     try:
         return msgspec.json.decode(msgspec.json.encode(ast.literal_eval(node)))
     except (ValueError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError):

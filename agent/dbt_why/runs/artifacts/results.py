@@ -43,7 +43,7 @@ class Results:
 
     @property
     def settled(self) -> list[Outcome]:
-        """Those to which the log has nothing to add. Under --fail-fast, a skipped node may have been cancelled."""
+        """The outcomes to which the log can add nothing. Under --fail-fast, a skipped node may have been cancelled."""
         quiet = PASSED if "fail_fast" in self.invocation.options else PASSED | {"skipped"}
         return [outcome for outcome in self.outcomes if outcome.status in quiet]
 
@@ -95,7 +95,8 @@ def _outcome(raw: msgspec.Raw, place: FileLine) -> Outcome | None:
 
 
 def _is_amount(value: object) -> bool:
-    """JSON's numbers have no bound, and a float's and a database's do."""
+    """Whether the value is a number small enough to store."""
+    # JSON's numbers have no bound, and a float's and a database's do.
     return isinstance(value, int | float) and abs(value) < 2**63
 
 

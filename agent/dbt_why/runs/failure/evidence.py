@@ -1,9 +1,8 @@
 """Turn what was extracted into evidence that a person can open."""
 
-import re
 from collections.abc import Iterator
 
-from dbt_why.base import limits
+from dbt_why.base import limits, wordings
 from dbt_why.base.redact import redact
 from dbt_why.base.text import listed, shorten
 from dbt_why.report import Evidence
@@ -12,19 +11,15 @@ from dbt_why.runs.failure.extract import FailedNode, freshness_ages
 from dbt_why.runs.run import FileLine, Outcome, Query
 
 _NEARBY = 3
-_PARTS = {
-    "contract": re.compile(r"^[ \t]*\| *column_name.*(?:\n[ \t]*\|.*)+", re.MULTILINE),
-    "unit-test-diff": re.compile(r"^[ \t]*@@.*(?:\n.+)+", re.MULTILINE),
-    "cycle": re.compile(r"(?:Found a cycle|Cycle detected).*", re.IGNORECASE),
-}
+_PARTS = ("contract", "unit-test-diff", "cycle")
 
 
 def evidence_of(failure: FailedNode) -> Iterator[Evidence]:
     outcome = failure.outcome
     if outcome.message.strip():
         yield quote("error", outcome.message, outcome.place)
-        for kind, pattern in _PARTS.items():
-            if part := pattern.search(outcome.message, 0, limits.MESSAGE_CHARS):
+        for kind in _PARTS:
+            if part := wordings.find(f"runs.{kind}", outcome.message[: limits.MESSAGE_CHARS]):
                 yield quote(kind, part[0], _place_of_part(outcome, part.start()))
     elif outcome.reading:
         yield derived("running" if outcome.name else "ending", _reading(failure), outcome.place)

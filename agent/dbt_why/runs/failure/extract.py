@@ -1,14 +1,13 @@
 """Gather what the run holds about one failure."""
 
-import re
 from dataclasses import dataclass
 
+from dbt_why.base import wordings
 from dbt_why.base.text import plural
 from dbt_why.runs.artifacts.node import Node
-from dbt_why.runs.failure.message import Message, parse_message
+from dbt_why.runs.failure.message import ErrorMessage, parse_message
 from dbt_why.runs.run import FileLine, Outcome, Query, Run
 
-_ROWS = re.compile(r"Got (\d{1,12}) result")
 _RAISED_BY_DBT = ("Compilation Error", "Parsing Error")
 
 
@@ -16,7 +15,7 @@ _RAISED_BY_DBT = ("Compilation Error", "Parsing Error")
 class FailedNode:
     outcome: Outcome
     node: Node | None
-    message: Message
+    message: ErrorMessage
     statement: Query | None
     """The statement that really failed, which is often a hook, a merge or a temp table."""
     compiled: Query | None
@@ -24,14 +23,17 @@ class FailedNode:
 
     @property
     def returned_rows(self) -> bool:
-        """A data test that ran and found rows, as against one whose SQL failed."""
+        """Whether this is a data test that ran and found rows, as against one whose SQL failed."""
         outcome = self.outcome
         quiet = not outcome.message.strip() or not self.message.text
-        return outcome.kind == "test" and (bool(_ROWS.search(outcome.message)) or (outcome.status == "fail" and quiet))
+        return outcome.kind == "test" and (
+            bool(wordings.find("runs.failing_rows", outcome.message)) or (outcome.status == "fail" and quiet)
+        )
 
     @property
     def may_not_have_run(self) -> bool:
-        """In its results alone, dbt v2 gives a test whose SQL failed as one that found a single row."""
+        """Whether a test that seems to have found a row may instead have failed to run."""
+        # In its results alone, dbt v2 gives a test whose SQL failed as one that found a single row.
         outcome = self.outcome
         return self.returned_rows and self.rows == 1 and not (outcome.message or outcome.context or outcome.queries)
 
@@ -46,13 +48,13 @@ def extract(run: Run, outcome: Outcome) -> FailedNode:
     statement = _failed_statement(outcome, message)
     if statement and statement.error and (not message.text or message.text.startswith("Done. ")):
         message = parse_message(statement.error)
-    counted = _ROWS.search(outcome.message)
-    rows = (int(counted[1]) if counted else outcome.rows) if outcome.kind == "test" else None
+    counted = wordings.find("runs.failing_rows", outcome.message)
+    rows = (int(counted["rows"]) if counted else outcome.rows) if outcome.kind == "test" else None
     return FailedNode(outcome, node, message, statement, _compiled(run, outcome, node), rows)
 
 
 def plain_message(failure: FailedNode) -> str:
-    """The message, or what happened where dbt printed none."""
+    """Return the message, or what happened where dbt printed none."""
     outcome = failure.outcome
     if failure.message.text or outcome.reading:
         return failure.message.text or outcome.reading
@@ -74,8 +76,9 @@ def freshness_ages(outcome: Outcome) -> str | None:
     return text
 
 
-def _failed_statement(outcome: Outcome, message: Message) -> Query | None:
-    """Adapters recover from some errors and clean up after others, so the last query need not be the one."""
+def _failed_statement(outcome: Outcome, message: ErrorMessage) -> Query | None:
+    """Return the node's query that raised the error, if one did."""
+    # Adapters recover from some errors and clean up after others, so the last query need not be the one.
     if not outcome.queries:
         return None
     marked = [query for query in outcome.queries if query.error is not None]
@@ -88,7 +91,8 @@ def _failed_statement(outcome: Outcome, message: Message) -> Query | None:
 
 
 def _compiled(run: Run, outcome: Outcome, node: Node | None) -> Query | None:
-    """Never from target/compiled/, where a node that did not compile keeps an earlier run's file."""
+    """Return the node's compiled code from this invocation's results or manifest."""
+    # Never from target/compiled/, where a node that did not compile keeps an earlier run's file.
     if outcome.compiled_code and run.results_file:
         return Query(outcome.compiled_code, FileLine(run.results_file))
     if node and node.compiled and run.manifest and run.manifest_is_own:

@@ -35,7 +35,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Message:
+class ErrorMessage:
     error_class: str | None
     text: str
     """What the warehouse, or dbt itself, had to say."""
@@ -44,7 +44,7 @@ class Message:
     """The macros that dbt was in, innermost first."""
 
 
-def parse_message(raw: str) -> Message:
+def parse_message(raw: str) -> ErrorMessage:
     # Secrets go first: a value that a signature captures no longer has the key that marks it as one.
     raw = redact(without_middle(raw, limits.MESSAGE_CHARS))
     frames, kept, own = [], [], []
@@ -58,11 +58,11 @@ def parse_message(raw: str) -> Message:
     text = textwrap.dedent(without_frames("\n".join(own))).strip()
     kept += [f"> in macro {frame.name} (x.sql)" for frame in frames[:1] if frame.kind == "macro"]
     matching = _NODE_IN_HEADING.sub(_anonymous, without_frames("\n".join(kept)))
-    return Message(_error_class(raw), re.sub(r"\n\s*\n\s*\n", "\n\n", text), matching, tuple(frames))
+    return ErrorMessage(_error_class(raw), re.sub(r"\n\s*\n\s*\n", "\n\n", text), matching, tuple(frames))
 
 
 def without_frames(text: str) -> str:
-    """A Python traceback reduced to its exceptions."""
+    """Return the text with each Python traceback reduced to its exceptions."""
     return _TRACEBACK_TALK.sub("", _PYTHON_FRAME.sub("", text)) if 'File "' in text else text
 
 
@@ -74,7 +74,8 @@ def _unwrapped(line: str) -> str:
 
 
 def _anonymous(heading: re.Match[str]) -> str:
-    """A model called `timeout_events` has not timed out."""
+    """Return a heading with `x` for the node's name, so that no signature matches the name."""
+    # A model called `timeout_events` has not timed out.
     if not heading["path"] or heading["kind"] in ("macro", "test"):
         return heading[0]
     return f"in {heading['kind']} x (x.{heading['path'].rpartition('.')[2]})"

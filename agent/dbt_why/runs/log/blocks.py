@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from dbt_why.base import wordings
 from dbt_why.runs.log.events import Event
 from dbt_why.runs.log.progress import PROGRESS, V2_PROGRESS
 
@@ -42,7 +43,7 @@ _MAX_LINES = 2000
 
 
 @dataclass(slots=True)
-class Block:
+class ErrorBlock:
     opener: str
     event: Event
     in_summary: bool
@@ -65,9 +66,9 @@ class Block:
         return "\n".join(self.lines).rstrip()
 
 
-def find_blocks(events: list[Event], v2: bool) -> list[Block]:
-    blocks: list[Block] = []
-    current: Block | None = None
+def find_blocks(events: list[Event], v2: bool) -> list[ErrorBlock]:
+    blocks: list[ErrorBlock] = []
+    current: ErrorBlock | None = None
     in_summary = False
     for event in events:
         head = event.text.lstrip("\n").partition("\n")[0]
@@ -78,7 +79,7 @@ def find_blocks(events: list[Event], v2: bool) -> list[Block]:
         elif current and _continues(current, event, opener):
             current.add(event.text)
         elif opener or (in_summary and head.strip() and event.level in (None, "error")):
-            current = Block(opener or "bare", event, in_summary)
+            current = ErrorBlock(opener or "bare", event, in_summary)
             current.add(event.text.lstrip("\n")[start:])
             blocks.append(current)
         elif event.level or head.strip():
@@ -104,7 +105,7 @@ def _opener(head: str, event: Event, v2: bool) -> tuple[str | None, int]:
     return opener, start if before else 0
 
 
-def _continues(block: Block, event: Event, opener: str | None) -> bool:
+def _continues(block: ErrorBlock, event: Event, opener: str | None) -> bool:
     if block.event.level or event.level:
         return _continues_in_log(block, event, opener)
     if opener in ("summary", "unhandled", "v2", "unit", "check") or (opener == "fatal" and block.has_body):
@@ -119,20 +120,20 @@ def _continues(block: Block, event: Event, opener: str | None) -> bool:
     return _is_more_text(block, event, after_gap)
 
 
-def _continues_in_log(block: Block, event: Event, opener: str | None) -> bool:
+def _continues_in_log(block: ErrorBlock, event: Event, opener: str | None) -> bool:
     # dbt 1.0 to 1.5 log a message line by line, and later versions log it apart from its heading.
     follows = event.level == block.event.level == "error" and event.thread == block.event.thread
     return follows and event.text.startswith(" ") and (not opener or not block.has_body or opener == "class")
 
 
-def _opens_another(block: Block, event: Event, opener: str, after_gap: bool) -> bool:
+def _opens_another(block: ErrorBlock, event: Event, opener: str, after_gap: bool) -> bool:
     """Whether a console line that looks like a heading starts a new message, and is not quoted in this one."""
     if opener in ("hook", "warning") and (event.clock or block.opener == "v2" or after_gap):
         return True
     return bool(event.clock) and (after_gap or not (event.text[:1].isspace() or block.announces_more))
 
 
-def _is_more_text(block: Block, event: Event, after_gap: bool) -> bool:
+def _is_more_text(block: ErrorBlock, event: Event, after_gap: bool) -> bool:
     """Whether a console line that starts no message belongs to this one."""
     indented = event.text[:1].isspace()
     if not event.text.strip():
@@ -145,22 +146,8 @@ def _is_more_text(block: Block, event: Event, after_gap: bool) -> bool:
     return indented or not after_gap or block.opener in ("traceback", "check") or _is_set_apart(event.text, block)
 
 
-def _is_set_apart(text: str, block: Block) -> bool:
-    starts = (
-        "LINE ",
-        "|",
-        "> ",
-        "== SQL",
-        "HINT",
-        "DETAIL",
-        "Candidate",
-        "@@",
-        "actual differs",
-        "--",
-        "Error",
-        "To fix",
-    )
-    return text.startswith(starts) or block.announces_more or _is_hint_line(text)
+def _is_set_apart(text: str, block: ErrorBlock) -> bool:
+    return bool(wordings.find("runs.set_apart", text)) or block.announces_more or _is_hint_line(text)
 
 
 def _is_hint_line(text: str) -> bool:
@@ -168,9 +155,9 @@ def _is_hint_line(text: str) -> bool:
 
 
 def is_routine(text: str) -> bool:
-    """A line that dbt prints in any run."""
+    """Whether this is a line that dbt prints in any run."""
     return bool(_CHATTER.match(text) or PROGRESS.match(text, 0, 2000) or V2_PROGRESS.match(text))
 
 
-def _is_hint(block: Block) -> bool:
+def _is_hint(block: ErrorBlock) -> bool:
     return block.opener == "bare" and _is_hint_line(block.lines[0])

@@ -16,15 +16,15 @@ _DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierRun:
     id: str
     target: str | None
     finished_at: datetime
     inferred: bool
 
 
-def earlier_runs(files: RunFiles, last: RunInfo, since: datetime | None) -> Iterator[Earlier]:
-    """Those that built or checked data, newest first.
+def earlier_runs(files: RunFiles, last: RunInfo, since: datetime | None) -> Iterator[EarlierRun]:
+    """Yield the invocations before `last` that built or checked data, newest first.
 
     A text log holds clock times alone, so each run gets the latest date that it can have: it ended less than a day
     before the next began. That can draw in an older run, but never leaves out one of the period.
@@ -45,7 +45,7 @@ def earlier_runs(files: RunFiles, last: RunInfo, since: datetime | None) -> Iter
             if since and moment < since:
                 return
             if invocation.id and invocation.command in WORKING_COMMANDS:
-                yield Earlier(invocation.id, invocation.target, moment, invocation.finished_at is None)
+                yield EarlierRun(invocation.id, invocation.target, moment, invocation.finished_at is None)
         next_start = moment - (end - start) % _DAY, start
 
 

@@ -84,7 +84,8 @@ def _refuse_above(count: int, limit: int, noun: str, file: str) -> None:
 
 
 def _lines(source: str | bytes, pasted: bool) -> Iterator[str]:
-    """A piece at a time, because each step of cleaning copies its text."""
+    """Yield the lines of the source without colour codes."""
+    # A piece at a time, because each step of cleaning copies its text.
     start = 0
     while start < len(source):
         end = source.find("\n", start + _PIECE) if isinstance(source, str) else source.find(b"\n", start + _PIECE)
@@ -98,7 +99,8 @@ def _lines(source: str | bytes, pasted: bool) -> Iterator[str]:
 
 
 def _rejoined(heading: re.Match[str]) -> str:
-    """The line breaks move to the end, so that later lines keep their numbers."""
+    """Return a wrapped heading on one line."""
+    # The line breaks move to the end, so that later lines keep their numbers.
     return " ".join(heading[0].split()) + "\n" * heading[0].count("\n")
 
 
@@ -134,7 +136,8 @@ def _json_event(record: dict[str, Any], file: str, number: int | None) -> Event 
 
 
 def _unwrap_pasted(line: str) -> tuple[str, str | None]:
-    """Airflow 3, Docker and cloud log viewers wrap each line in JSON of their own."""
+    """Return a pasted line as dbt printed it, and the time that its wrapper gave it."""
+    # Airflow 3, Docker and cloud log viewers wrap each line in JSON of their own.
     line, moment = unwrap(line)
     if line.startswith(("b'", 'b"')) and line.endswith(line[1]):  # older Airflow operators log bytes
         return line[2:-1].removesuffix("\\n").replace("\\'", "'"), moment

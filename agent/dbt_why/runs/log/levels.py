@@ -16,7 +16,8 @@ _CLOSED_AT_INFO = ("build", "run", "test", "seed", "snapshot", "retry", "clone",
 
 
 def split_off_terse(events: list[Event]) -> tuple[list[Event], list[Event]]:
-    """Errors after an invocation's closing line are of a later one, which logged no header."""
+    """Split the events into the invocation's own and the errors that follow its closing line."""
+    # Errors after an invocation's closing line are of a later one, which logged no header.
     for index in range(len(events) - 1, -1, -1):
         if events[index].level not in TERSE_LEVELS:
             later = events[index + 1 :]
@@ -30,7 +31,8 @@ def split_off_terse(events: list[Event]) -> tuple[list[Event], list[Event]]:
 
 
 def lacks_command(transcript: Transcript) -> bool:
-    """At info level, dbt does not name its command, and most commands print no closing line."""
+    """Whether the log was written at info level and so does not say which command ran."""
+    # At info level, dbt does not name its command, and most commands print no closing line.
     invocation, levels = transcript.invocation, transcript.levels
     return "info" in levels and "debug" not in levels and bool(invocation.version) and not invocation.command
 
@@ -47,5 +49,5 @@ def complete(transcript: Transcript, results: Results | None) -> None:
 
 
 def _is_start_up(text: str) -> bool:
-    """Where a build that was killed before its first node stops."""
+    """Whether dbt logs this line before its first node, so that a killed build could end on it."""
     return is_routine(text) or bool(_WHILE_PARSING.search(text, 0, 200))

@@ -41,7 +41,7 @@ class Slice:
             return stream.read(self.end - self.start)
 
     def head(self) -> bytes:
-        """Enough to hold the invocation's id and its first time of day."""
+        """Return the first bytes, enough to hold the invocation's id and its first time of day."""
         return Slice(self.path, self.start, min(self.start + _HEAD_BYTES, self.end)).read()
 
     def is_cut_opening(self) -> bool:
@@ -49,7 +49,7 @@ class Slice:
             return _cut_opening(stream, self.end) == self.start
 
     def first_line(self) -> int | None:
-        """None in a log so long that counting would take longer than the diagnosis."""
+        """Return the slice's first line number, or None in a log so long that counting would be slow."""
         if self.start > _COUNT_LINES_UP_TO:
             return None
         with open_utf8(self.path) as stream:
@@ -58,7 +58,7 @@ class Slice:
 
 
 def invocations(log: Path) -> Iterator[list[Slice]]:
-    """Newest first. Rotation can split an invocation over several files, given oldest first."""
+    """Yield each invocation's slices, newest invocation first. One that rotation split has several, oldest first."""
     pending: list[Slice] = []
     for path in _rotated(log):
         with open_utf8(path) as stream:
@@ -76,7 +76,7 @@ def invocations(log: Path) -> Iterator[list[Slice]]:
 
 
 def tail(path: Path, end: int, start: int = 0) -> bytes:
-    """Enough of what stands before `end` to hold an invocation's closing lines."""
+    """Return the bytes before `end`, enough to hold an invocation's closing lines."""
     return Slice(path, max(end - _TAIL_BYTES, start), end).read()
 
 
@@ -85,7 +85,8 @@ def size_of(slices: list[Slice]) -> int:
 
 
 def within_the_limit(remaining: Iterator[list[Slice]]) -> Iterator[list[Slice]]:
-    """For a look at earlier runs, which must not cost the diagnosis of the one that was asked for."""
+    """Yield invocations until one is over the size limit, and then stop without an error."""
+    # For a look at earlier runs, which must not cost the diagnosis of the one that was asked for.
     with suppress(UnusableInput):
         yield from remaining
 
@@ -99,14 +100,15 @@ def _rotated(log: Path) -> Iterator[Path]:
 
 
 def _cut_opening(stream: BinaryIO, end: int) -> int | None:
-    """A log that stops inside an invocation's first line must not pass for the invocation before."""
+    """Return the offset of an invocation's first line if the log stops inside that line."""
+    # A log that stops inside an invocation's first line must not pass for the invocation before.
     base = stream.seek(max(end - 1000, 0))
     match = _CUT_OPENING.search(stream.read(end - base))
     return base + match.start(match.lastindex or 0) if match else None
 
 
 def _last_start(stream: BinaryIO, end: int) -> int | None:
-    """The offset of the last line before `end` that opens an invocation."""
+    """Return the offset of the last line before `end` that opens an invocation."""
     top, size = end, _FIRST_BLOCK
     while top > max(end - limits.INVOCATION_BYTES - _BLOCK, 0):
         base = max(top - size - _OVERLAP, 0)

@@ -40,7 +40,7 @@ class Logged:
 
 
 def last_working(files: RunFiles, results_of: ResultsOf) -> Logged | None:
-    """The last invocation that built or checked data. If it passed, a later one that only looked and failed."""
+    """Return the last invocation that built or checked data or, if it passed, a later command that failed."""
     assert files.log
     every = logfile.invocations(files.log)
     passed_over: list[Logged] = []
@@ -103,7 +103,8 @@ def has_id(slices: list[logfile.Slice], prefix: str) -> bool:
 
 
 def read_slices(files: RunFiles, slices: list[logfile.Slice], results_of: ResultsOf | None = None) -> Logged:
-    """Where a large invocation has results, only the nodes that they leave in doubt are read."""
+    """Parse one invocation's part of the log."""
+    # Where a large invocation has results, only the nodes that they leave in doubt are read.
     data = b"".join(part.read() for part in slices)
     spans, unread = _spans_to_read(data, results_of)
     events, terse = levels.split_off_terse(list(_events(files, slices, data, spans)))
@@ -125,7 +126,7 @@ def read_slices(files: RunFiles, slices: list[logfile.Slice], results_of: Result
 
 
 def _events(files: RunFiles, slices: list[logfile.Slice], data: bytes, spans: list[Span]) -> Iterator[Event]:
-    """`data` is the slices joined, and each event gets its line in its own file."""
+    """Yield the events in the spans of `data`, the slices joined, each with its line in its own file."""
     top = 0
     for part in slices:
         name, line, counted = files.name(part.path), part.first_line(), top
@@ -136,12 +137,13 @@ def _events(files: RunFiles, slices: list[logfile.Slice], data: bytes, spans: li
 
 
 def seconds_past(clock: str, moment: float) -> float:
-    """How long after a log's time of day a moment is, in whichever time zone makes that least."""
+    """Return how long after a log's time of day a moment is, in whichever time zone makes that least."""
     return (moment - int(clock[3:5]) * 60 - int(clock[6:8])) % ZONE_STEP
 
 
 def _dated(clock: str | None, part: logfile.Slice) -> datetime | None:
-    """A text log has no dates. The file's time gives one, if a copy or a checkout has not reset it."""
+    """Return the log file's time if it agrees with the invocation's last time of day."""
+    # A text log has no dates. The file's time gives one, if a copy or a checkout has not reset it.
     stat = part.path.stat()
     if not clock or part.end < stat.st_size:
         return None

@@ -25,7 +25,8 @@ class Outcomes:
         return self.find(kind, name) or self._add(kind, name)
 
     def find(self, kind: str, name: str) -> Outcome | None:
-        """Among namesakes, such as a model's versions, one that failed and still lacks its message comes first."""
+        """Return the outcome of this kind and name, or None."""
+        # Among namesakes, such as a model's versions, one that failed and still lacks its message comes first.
         named = self._named(kind, name)
         return min(named, key=lambda o: (o.status not in FAILED, bool(o.message)), default=None)
 

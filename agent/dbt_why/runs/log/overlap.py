@@ -53,7 +53,8 @@ class Overlap:
 
 
 def overlap_of(log: Path, slices: list[Slice], is_last: bool = False) -> Overlap | None:
-    """`is_last` says that no later part of the log can hold this invocation's lines."""
+    """Return the overlap that this invocation is part of, or None."""
+    # `is_last` says that no later part of the log can hold this invocation's lines.
     if not _strangers(slices, logfile.size_of(slices) <= _SMALL_BYTES) and (is_last or not _is_open(slices)):
         return None
     every = logfile.within_the_limit(logfile.invocations(log))
@@ -66,8 +67,9 @@ def overlap_of(log: Path, slices: list[Slice], is_last: bool = False) -> Overlap
 def with_overlaps(
     invocations: Iterator[list[Slice]], thorough: bool = False
 ) -> Iterator[tuple[list[Slice], Overlap | None]]:
-    """Newest first. A stranger's lines are those of the nearest earlier invocation that had not ended.
+    """Yield each invocation with the overlap that it is part of, newest first.
 
+    Lines that are not an invocation's own belong to the nearest earlier one that had not ended.
     A killed run has no end either, but it writes nothing into the runs after it.
     """
     held: list[list[Slice]] = []
@@ -76,7 +78,7 @@ def with_overlaps(
     for slices in invocations:
         strangers = _strangers(slices, thorough)
         found = bool(missing) and _is_open(slices)
-        missing = max(missing - found, strangers)
+        missing = max(missing - 1 if found else missing, strangers)
         held.append(slices)
         if found or strangers:
             parties.append(slices)
@@ -87,7 +89,7 @@ def with_overlaps(
 
 
 def opening(slices: list[Slice]) -> Invocation:
-    """An invocation's id, command and flags, from its first records, which are its own in any log."""
+    """Return an invocation's id, command and flags, from its first records, which are its own in any log."""
     first = slices[0]
     data = Slice(first.path, first.start, min(first.start + _OPENING_BYTES, first.end)).read()
     events = read_events(data, "")
@@ -124,7 +126,7 @@ def _strangers(slices: list[Slice], thorough: bool = False) -> int:
 
 
 def _is_open(slices: list[Slice]) -> bool:
-    """True where its part of the log does not hold its end."""
+    """Whether the invocation's end is missing from its part of the log."""
     if _closes_itself(slices) or not _RECORD.search(slices[0].head()):
         return False
     data = b"".join(part.read() for part in slices)
@@ -144,12 +146,13 @@ def _follows_an_end(part: Slice) -> bool:
 
 
 def _messages(pattern: re.Pattern[bytes], data: bytes) -> list[re.Match[bytes]]:
-    """The matches that open a record, and are not merely quoted in one."""
+    """Return the matches that open a record, and are not merely quoted in one."""
     return [match for match in pattern.finditer(data) if data.endswith(_BEFORE_A_MESSAGE, 0, match.start())]
 
 
 def _is_own(closing: re.Match[bytes], head: bytes) -> bool:
-    """A closing line names its command and how long it took, so it cannot be that of one which began later."""
+    """Whether a closing line can belong to the invocation that starts with `head`."""
+    # A closing line names its command and how long it took, so it cannot be that of one which began later.
     line = closing.string[closing.string.rfind(b"\n", 0, closing.start()) + 1 : closing.end() + _STAMP_BYTES]
     # In a JSON log the records' times are in UTC, while the time in the message is local.
     began, ended = _CLOCK.search(head), _CLOCK.search(line if line.startswith(b"{") else closing["at"])

@@ -19,7 +19,7 @@ _QUICK_BYTES = 2 * MB
 
 
 def past_runs(files: RunFiles) -> list[Transcript]:
-    """Those that built or checked data, newest first."""
+    """Return the log's invocations that built or checked data, newest first."""
     found: list[Transcript] = []
     for size, slices in _with_total_size(recent_invocations(files)):
         if size > _MAX_BYTES and found:
@@ -38,7 +38,7 @@ class Before:
 
     @cached_property
     def statements(self) -> dict[str, list[str]]:
-        """Each node's, newest first."""
+        """Each node's SQL statements in the earlier invocations, newest first."""
         found: dict[str, list[str]] = {}
         for outcome in (outcome for transcript in self._transcripts for outcome in transcript.outcomes):
             found.setdefault(outcome.id or "", []).extend(query.sql for query in outcome.queries)

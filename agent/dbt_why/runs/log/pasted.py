@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 from pathlib import PurePosixPath
 
+from dbt_why.base import wordings
 from dbt_why.base.text import plural
 from dbt_why.errors import UnusableInput
 from dbt_why.runs import selection, verdict
@@ -16,12 +17,6 @@ from dbt_why.runs.run import PASSED, Outcome, Run, kind_of, name_of
 from dbt_why.runs.sources.files import Console, RunFiles
 
 _CALL = re.compile(r"\s*+(?:[$+>#] ?|Running command:? |\S{1,80}[$>%#] )dbt [a-z-]")
-ALARM = re.compile(
-    r"error|exception|fail|killed|denied|fatal|sigterm|timed? ?out|invalid|cannot|can't|could not|couldn't|unable"
-    r"|cancel|abort|exceed|refused|missing|unknown|unexpected|unsupported|violat|expired|\bno such|\bmust\b|\b\d{5,6}\b"
-    r"|\bnot (?:found|exist|allowed|supported|valid|authori[sz]ed|permitted|recogni[sz]ed|defined|available)",
-    re.IGNORECASE,
-)
 _MENTIONED_ID = re.compile(rf"(?<![\w.])(?!source|exposure){UNIQUE_ID}")
 _MENTIONED_FILE = re.compile(r"(?:compiled (?:code|SQL) at|-->) ([^\s:]{1,400}\.\w+)", re.IGNORECASE)
 _BARE_LINES = 40
@@ -29,7 +24,7 @@ _CONTEXT_LINES = 400
 
 
 def read_pasted(files: RunFiles, console: Console) -> Run:
-    """With several invocations, the last failure that no later invocation put right."""
+    """Read console output as a run. Of several invocations, return the last failure that no later one put right."""
     parts = _split(read_events(console.text, console.name, pasted=True))
     runs = [_run(files, events, read_transcript(events)) for events in parts]
     telling = [run for run in runs if _tells_something(run, alone=len(runs) == 1)]
@@ -51,14 +46,20 @@ def read_pasted(files: RunFiles, console: Console) -> Run:
     return telling[-1]
 
 
+def is_alarming(text: str) -> bool:
+    """Whether the text holds a word that errors use."""
+    return bool(wordings.find("runs.alarm", text))
+
+
 def last_transcript(console: Console) -> Transcript:
     return read_transcript(_split(read_events(console.text, console.name, pasted=True))[-1])
 
 
 def _tells_something(run: Run, alone: bool) -> bool:
-    """`dbt deps` and `dbt parse` print no ending, so output that runs no node cannot be told from a kill."""
+    """Whether this part of a paste shows an error or how a run ended."""
+    # `dbt deps` and `dbt parse` print no ending, so output that runs no node cannot be told from a kill.
     if not run.recognised:
-        return alone or bool(ALARM.search(run.failures[0].message))
+        return alone or is_alarming(run.failures[0].message)
     return bool(run.outcomes) or not any(failure.reading_kind == "killed" for failure in run.failures)
 
 
@@ -66,7 +67,7 @@ def _run(files: RunFiles, events: list[Event], transcript: Transcript) -> Run:
     outcomes = verdict.merge(transcript, None)
     recognised = transcript.is_dbt or bool(transcript.errors or transcript.ending.nothing_selected)
     lines = [event for event in events if event.text.strip()][-_CONTEXT_LINES:]
-    alarm = next((i for i, e in enumerate(lines) if ALARM.search(e.text[:400]) and not is_routine(e.text)), None)
+    alarm = next((i for i, e in enumerate(lines) if is_alarming(e.text[:400]) and not is_routine(e.text)), None)
     if recognised:
         failures = verdict.failures(outcomes, transcript, None)
         if any(map(verdict.is_empty_selection, failures)) and selection.may_be_empty(
@@ -84,10 +85,11 @@ def _run(files: RunFiles, events: list[Event], transcript: Transcript) -> Run:
 
 
 def _name_from_mentions(failure: Outcome, text: str) -> None:
-    """A paste that starts below dbt's heading may still mention one node, by its id or by its generated file."""
+    """Name the failure after the only node that the text mentions."""
+    # A paste that starts below dbt's heading may still mention one node, by its id or by its generated file.
     ids = set(_MENTIONED_ID.findall(text))
     paths = {path for found in _MENTIONED_FILE.findall(text) if (path := source_path(found))}
-    if len(ids) == 1 and "cycle" not in text.lower():
+    if len(ids) == 1 and not wordings.find("runs.names_several_nodes", text):
         failure.id = ids.pop()
         failure.name, failure.kind = name_of(failure.id), kind_of(failure.id)
     elif len(paths) == 1 and (file := PurePosixPath(paths.pop())).suffix in (".sql", ".py"):
@@ -111,7 +113,7 @@ def _split(events: list[Event]) -> list[list[Event]]:
 
 def _complete_from_lines(only: Outcome, lines: list[Event], alarm: int | None, recognised: bool) -> None:
     """Give a paste's only failure the context, message and name that the lines around it hold."""
-    context = "\n".join(event.text for event in lines if event.level != "debug" or ALARM.search(event.text[:200]))
+    context = "\n".join(event.text for event in lines if event.level != "debug" or is_alarming(event.text[:200]))
     only.context += "\n" + context
     says_enough = only.message or (only.name and only.reading) or only.kind == "source" or only.status == "fail"
     if alarm is not None and not says_enough and only.reading_kind != "interrupted":

@@ -32,7 +32,7 @@ _CLOCK_AFTER_UNKNOWN_PREFIX = re.compile(r"(?<=[\s\]|:])(?<!\d{4}-\d\d-\d\d )(\d
 
 
 def unwrap(line: str) -> tuple[str, str | None]:
-    """The line as dbt printed it, and the date and time that the wrapper gave it."""
+    """Return the line as dbt printed it, and the date and time that the wrapper gave it."""
     position = 0
     for _ in range(6):
         match = _WRAPPER.match(line, position)
@@ -44,6 +44,6 @@ def unwrap(line: str) -> tuple[str, str | None]:
 
 
 def split_clock(line: str) -> tuple[str | None, str]:
-    """dbt's own `HH:MM:SS`, and the text after it."""
+    """Return dbt's own `HH:MM:SS`, and the text after it."""
     match = _CLOCK.match(line) or (None if line[:1].isspace() else _CLOCK_AFTER_UNKNOWN_PREFIX.search(line, 0, 200))
     return (match[1], line[match.end() :]) if match else (None, line)

@@ -103,7 +103,8 @@ class Progress:
             self.cancelled = {outcome for outcome in self.outcomes.all if outcome.status == "running"}
 
     def _note_status(self, outcome: Outcome) -> None:
-        """Threads go on to the next node in their queue while dbt cancels the others."""
+        """Record that a node has failed, or count it as cancelled if it starts after cancelling began."""
+        # Threads go on to the next node in their queue while dbt cancels the others.
         self._has_failure |= outcome.status in FAILED and outcome.kind != "operation"
         if self.cancelled_from and outcome.status == "running" and outcome.kind != "operation":
             self.cancelled.add(outcome)
@@ -114,7 +115,7 @@ class Progress:
 
     def _query(self, sql: str, connection: str | None, event: Event) -> None:
         below = event.data is None and event.text.startswith("Query executed")
-        place = FileLine(event.file, event.line and event.line + below)
+        place = FileLine(event.file, event.line + 1 if event.line and below else event.line)
         self._last_query[event.thread] = query = Query(sql, place)
         node = connection if connection and re.fullmatch(UNIQUE_ID, connection) else event.node
         (self.outcomes.of_id(node).queries if node else self._other_queries).append(query)
@@ -162,13 +163,14 @@ class Progress:
 
 
 def built_rows(response: str) -> int | None:
-    """From the adapter's response, which is both a result's message and the end of a progress line."""
+    """Return how many rows a new table has, where the adapter says so."""
+    # From the adapter's response, which is both a result's message and the end of a progress line.
     built = _BUILT_ROWS.match(response)
     return round(float(built[1] or built[2]) * _SCALE[built[3] or ""]) if built else None
 
 
 def hook_id(label: str) -> str:
-    """`shop.on-run-end.0` is the node `operation.shop.shop-on-run-end-0`."""
+    """Return a hook's unique id: `shop.on-run-end.0` gives `operation.shop.shop-on-run-end-0`."""
     return f"operation.{label.partition('.')[0]}.{label.replace('.', '-')}"
 
 

@@ -23,13 +23,13 @@ class Skimmer:
         self._main = b'"thread": "MainThread"' if is_json else b"[MainThread]:"
 
     def frame(self) -> list[Span] | None:
-        """What stands before the first node and after the last. None where the log marks no nodes on threads."""
+        """Return the spans before the first node and after the last, or None where the log marks no nodes."""
         first, last = self._data.find(b"Began running node "), self._data.rfind(b"Finished running node ")
         opening, closing = (self._record_at(first), self._record_at(last)) if 0 <= first < last else (None, None)
         return [(0, opening.start()), (self._end_of(last), len(self._data))] if opening and closing else None
 
     def without(self, settled: set[bytes], frame: list[Span]) -> list[Span]:
-        """The frame, the main thread's records, and those of every node that is not settled."""
+        """Return the frame, the main thread's records, and those of every node that is not settled."""
         start, end = frame[0][1], frame[1][0]
         spans = [*frame, *self._records(self._main, start, end)]
         threads = set()
@@ -42,7 +42,8 @@ class Skimmer:
         return _joined(spans)
 
     def _until_the_next_node(self, began: re.Match[bytes], end: int) -> Iterator[Span]:
-        """Not only until `Finished`: a microbatch model's own records follow those of its batches."""
+        """Yield a thread's records from where a node begins to where its next node does."""
+        # Not only until `Finished`: a microbatch model's own records follow those of its batches.
         for span in self._records(began[1], began.start(), end):
             if span[0] > began.start() and _BEGAN.search(self._data, *span):
                 return
@@ -55,7 +56,7 @@ class Skimmer:
                 yield record.start(), start
 
     def _record_at(self, position: int) -> re.Match[bytes] | None:
-        """The head of the record whose first line holds this position. Its group is the thread."""
+        """Return the head of the record whose first line holds this position. Its group is the thread."""
         return self._head.match(self._data, self._data.rfind(b"\n", 0, position) + 1)
 
     def _end_of(self, position: int) -> int:

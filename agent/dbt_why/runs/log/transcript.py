@@ -5,9 +5,9 @@ from collections import deque
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from dbt_why.base import limits
+from dbt_why.base import limits, wordings
 from dbt_why.runs.artifacts.node import project_path
-from dbt_why.runs.log.blocks import HOOK_FAILED, NODE, Block, find_blocks
+from dbt_why.runs.log.blocks import HOOK_FAILED, NODE, ErrorBlock, find_blocks
 from dbt_why.runs.log.events import Event
 from dbt_why.runs.log.facts import Ending, read_facts
 from dbt_why.runs.log.progress import UNIQUE_ID, Progress, hook_id
@@ -19,7 +19,6 @@ _NAMED_IN_TEXT = re.compile(
     rf"(?:\b(?:Model|Test|Snapshot|Seed|Exposure|Node|Operation|executing|materializing \w+|for(?: \w+)?) '?)"
     rf"(?P<id>{UNIQUE_ID})'?(?: \((?P<path>[^()\n]+)\))?"
 )
-_UNIT_TEST = re.compile(r"for unit test '(?P<test>\w+)' in model '(?P<model>\w+)'")
 _FILE = re.compile(r"(?:--> |executing )(?P<path>[^\s:]{1,1000}\.(?:sql|py|csv))")
 _HOOK = re.compile(rf"(?<!\S){HOOK_FAILED}")
 _NOT_NODES = ("macro", "rpc", "sql_operation", "sql operation")
@@ -48,7 +47,7 @@ class Transcript:
 
     @property
     def is_terse(self) -> bool:
-        """Logged at the level warn or error, where dbt marks neither an invocation's start nor its end."""
+        """Whether it was logged at the level warn or error, where dbt marks neither a run's start nor its end."""
         return bool(self.levels) and self.levels <= TERSE_LEVELS
 
     @property
@@ -101,16 +100,17 @@ def read_transcript(events: list[Event]) -> Transcript:
     return transcript
 
 
-def _spare_if_summarised(block: Block, transcript: Transcript, waiting: _Waiting) -> None:
-    """A console does not show when cancelling began, but dbt's summary lists only the nodes that failed unaided."""
+def _spare_if_summarised(block: ErrorBlock, transcript: Transcript, waiting: _Waiting) -> None:
+    """Stop counting a node as cancelled if dbt's summary lists its error."""
+    # A console does not show when cancelling began, but dbt's summary lists only the nodes that failed unaided.
     cancelled, is_listed = transcript.progress.cancelled, block.opener == "summary" or block.in_summary
     on_console = not block.event.thread and not transcript.ending.interrupted
     if cancelled and is_listed and on_console and (outcome := _owner(block, transcript, waiting)):
         cancelled.discard(outcome)
 
 
-def _place(block: Block, transcript: Transcript, waiting: _Waiting, seen: set[str]) -> bool:
-    """True if the block went to a node."""
+def _place(block: ErrorBlock, transcript: Transcript, waiting: _Waiting, seen: set[str]) -> bool:
+    """Give a message to its node, or else to the invocation. Return True if it went to a node."""
     text = block.text
     key = " ".join(text.split())
     repeated = key in seen and block.opener != "bare"
@@ -131,13 +131,13 @@ def _place(block: Block, transcript: Transcript, waiting: _Waiting, seen: set[st
     if block.event.level == "debug" and outcome.status in PASSED | {"skipped"}:
         return False
     if outcome.status not in FAILED:
-        outcome.status = "fail" if re.search(r"Got \d+ result|actual differs", text) else "error"
+        outcome.status = "fail" if wordings.find("runs.test_ran_and_failed", text) else "error"
     if not outcome.message or (block.has_body and len(outcome.message.strip().splitlines()) == 1):
         outcome.message, outcome.place = text, block.event.place
     return True
 
 
-def _owner(block: Block, transcript: Transcript, waiting: _Waiting) -> Outcome | None:
+def _owner(block: ErrorBlock, transcript: Transcript, waiting: _Waiting) -> Outcome | None:
     outcomes, text = transcript.progress.outcomes, block.text[:4000]
     heading = _node_heading(block)
     hook = _HOOK.search(text)
@@ -155,7 +155,7 @@ def _owner(block: Block, transcript: Transcript, waiting: _Waiting) -> Outcome |
     elif named := _NAMED_IN_TEXT.search(text):
         outcome = outcomes.of_id(named["id"])
         outcome.path = outcome.path or source_path(named["path"])
-    elif unit := _UNIT_TEST.search(text):
+    elif unit := wordings.find("runs.unit_test", text):
         outcome = outcomes.of_name("unit_test", unit["test"])
     else:
         return _unnamed_owner(block, transcript, waiting)
@@ -164,8 +164,8 @@ def _owner(block: Block, transcript: Transcript, waiting: _Waiting) -> Outcome |
     return outcome
 
 
-def _unnamed_owner(block: Block, transcript: Transcript, waiting: _Waiting) -> Outcome | None:
-    """A message that names no node belongs to the node of its file, or to the next failed node without one."""
+def _unnamed_owner(block: ErrorBlock, transcript: Transcript, waiting: _Waiting) -> Outcome | None:
+    """Return the node of the file that a message names, or else the next failed node that has no message."""
     if block.opener not in ("v2", "bare", "unhandled", "class"):
         return None
     outcomes = transcript.progress.outcomes
@@ -186,8 +186,9 @@ def _unnamed_owner(block: Block, transcript: Transcript, waiting: _Waiting) -> O
     return waiting.without_message()
 
 
-def _add_traceback(block: Block, transcript: Transcript, has_message: bool) -> None:
-    """dbt prints a crash's text first and its traceback after. Only the traceback has the exception's class."""
+def _add_traceback(block: ErrorBlock, transcript: Transcript, has_message: bool) -> None:
+    """Add a traceback to the error before it, or make it an error where there is none."""
+    # dbt prints a crash's text first and its traceback after. Only the traceback has the exception's class.
     if transcript.errors:
         if len(transcript.errors[-1].context) < limits.MESSAGE_CHARS:
             transcript.errors[-1].context += "\n".join(_EXCEPTION_LINE.findall(block.text)) + "\n"
@@ -196,7 +197,8 @@ def _add_traceback(block: Block, transcript: Transcript, has_message: bool) -> N
 
 
 def _merge_aliases(transcript: Transcript, announced: list[Outcome]) -> None:
-    """Without threads, a progress line gives a node's alias and its error gives its name: one node, seen twice."""
+    """Join the two outcomes of a node that was logged under both its alias and its name."""
+    # Without threads, a progress line gives a node's alias and its error gives its name: one node, seen twice.
     silent = [o for o in announced if not o.message and o.kind in ("model", "seed", "snapshot", "unit_test")]
     known = set(announced)
     unannounced = [o for o in transcript.outcomes if o.message and o not in known and o.kind != "operation"]
@@ -213,7 +215,8 @@ def _short(name: str, kind: str) -> str:
 
 
 def source_path(path: str | None) -> str | None:
-    """dbt v2 names the generated file, under target/run/ or target/compiled/ and perhaps the project's name."""
+    """Return the source file that a path in a message stands for, or None."""
+    # dbt v2 names the generated file, under target/run/ or target/compiled/ and perhaps the project's name.
     if not path or "." not in path:
         return None
     path = project_path(path)
@@ -229,6 +232,6 @@ def _take_path(outcome: Outcome, heading: re.Match[str]) -> None:
         outcome.path = outcome.path or source_path(heading["path"])
 
 
-def _node_heading(block: Block) -> re.Match[str] | None:
+def _node_heading(block: ErrorBlock) -> re.Match[str] | None:
     headings = (match for match in _HEADING.finditer(block.text[:4000]) if match["kind"].lower() not in _NOT_NODES)
     return next(headings, None) or _CALLER.search(block.text)

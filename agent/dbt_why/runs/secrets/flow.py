@@ -19,7 +19,7 @@ _ROUNDS = 20
 _secret_vars: set[str] = set()
 
 
-class Token(NamedTuple):
+class TagToken(NamedTuple):
     kind: str
     value: str
 
@@ -34,7 +34,7 @@ class Tag:
     """The macro that it stands in, or empty."""
     captured_by: tuple[str, ...]
     """The names of the `{% set name %}` blocks that it stands in."""
-    tokens: list[Token] = field(default_factory=list)
+    tokens: list[TagToken] = field(default_factory=list)
     after: str = ""
 
     @property
@@ -43,12 +43,13 @@ class Tag:
 
 
 def note_secret_var(name: str) -> None:
-    """This var holds a secret, whatever its name says."""
+    """Record that a var holds a secret, whatever its name says."""
     _secret_vars.add(name)
 
 
 def mentions_secret(template: str) -> bool:
-    """A quick test that spares most templates the lexer."""
+    """Whether a template may read a secret."""
+    # A quick test that spares most templates the lexer.
     return any(map(_is_secret_variable, _mentioned(template)))
 
 
@@ -69,7 +70,7 @@ class Flow:
             if len(self._names) + len(self._macros) == known:
                 break
 
-    def carries(self, tag: Tag, tokens: Sequence[Token] | None = None) -> bool:
+    def carries(self, tag: Tag, tokens: Sequence[TagToken] | None = None) -> bool:
         """Whether a secret goes into the tag, or into these of its tokens."""
         tokens = tag.tokens if tokens is None else tokens
         names = (token.value for token in tokens if token.kind == "name")
@@ -87,9 +88,9 @@ class Flow:
                 self._macros.add(tag.macro.rpartition("__")[2])  # `default__hash` is called as `hash`
                 self._macros.add(tag.macro)
 
-    def _follow_call(self, tag: Tag, name: str, arguments: list[list[Token]]) -> None:
+    def _follow_call(self, tag: Tag, name: str, arguments: list[list[TagToken]]) -> None:
         if name in _READERS and len(arguments) > 1 and any(map(_is_secret_variable, _strings(arguments[0]))):
-            default = arguments[1][2:] if arguments[1][1:2] == [Token("operator", "=")] else arguments[1]
+            default = arguments[1][2:] if arguments[1][1:2] == [TagToken("operator", "=")] else arguments[1]
             self.written.update(_strings(default) if len(default) == 1 else ())
         for macro in (macro for macro in self._parameters if name in (macro, macro.rpartition("__")[2])):
             for position, argument in enumerate(arguments):
@@ -98,7 +99,7 @@ class Flow:
                 if self.carries(tag, value):
                     self._names.add((macro, parameter))
 
-    def _note_if_written(self, macro: str, name: str, value: Sequence[Token]) -> None:
+    def _note_if_written(self, macro: str, name: str, value: Sequence[TagToken]) -> None:
         if len(value) == 1 and is_secret_name(name) and (secrets := list(filter(looks_random, _strings(value)))):
             self.written.update(secrets)
             self._names.add((macro, name))
@@ -106,7 +107,7 @@ class Flow:
 
 @lru_cache(maxsize=1024)
 def tags_of(template: str) -> list[Tag]:
-    """As far as the text can be read, and with the tags inside its strings, which is where hooks stand."""
+    """Return a template's tags as far as it can be read, with those inside its strings, where hooks stand."""
     tags: list[Tag] = []
     text, macro, captures = "", "", list[str]()
     for kind, value in _lexed(template):
@@ -121,7 +122,7 @@ def tags_of(template: str) -> list[Tag]:
             macro = tags[-1].macro = _macro_after(tags[-1])
             captures = _captures_after(tags[-1])
         elif kind in ("name", "string", "operator", "integer") and tags:
-            tags[-1].tokens.append(Token(kind, value))
+            tags[-1].tokens.append(TagToken(kind, value))
     nested = (string for tag in tags for string in _strings(tag.tokens) if "{{" in string)
     return [*tags, *(tag for string in nested for tag in tags_of(string))]
 
@@ -143,7 +144,7 @@ def _macro_after(tag: Tag) -> str:
 
 
 def _captures_after(tag: Tag) -> list[str]:
-    if tag.keyword == "set" and len(tag.tokens) > 1 and Token("operator", "=") not in tag.tokens[:3]:
+    if tag.keyword == "set" and len(tag.tokens) > 1 and TagToken("operator", "=") not in tag.tokens[:3]:
         return [*tag.captured_by, tag.tokens[1].value][-limits.NESTING :]
     return list(tag.captured_by[:-1] if tag.keyword == "endset" else tag.captured_by)
 
@@ -157,20 +158,21 @@ def _is_secret_variable(name: str) -> bool:
     return name in _secret_vars or is_secret_name(name)
 
 
-def _reads_secret(tokens: Sequence[Token]) -> bool:
-    """A string in capitals counts anywhere, since a variable's name can be passed on or put together."""
+def _reads_secret(tokens: Sequence[TagToken]) -> bool:
+    """Whether the tokens name a secret variable."""
+    # A string in capitals counts anywhere, since a variable's name can be passed on or put together.
     if any(string.isupper() and string.isidentifier() and is_secret_name(string) for string in _strings(tokens)):
         return True
     read = (arguments[0] for name, arguments in _calls(tokens) if name in _READERS and arguments)
     return any(_is_secret_variable(name) for argument in read for name in _strings(argument))
 
 
-def _strings(tokens: Sequence[Token]) -> list[str]:
+def _strings(tokens: Sequence[TagToken]) -> list[str]:
     return [re.sub(r"""\\(['"])""", r"\1", token.value[1:-1]) for token in tokens if token.kind == "string"]
 
 
-def _assignment(tag: Tag) -> tuple[list[str], list[Token]]:
-    """The names that a tag gives a value to, and the tokens of that value. `do x.append(…)` gives one to x."""
+def _assignment(tag: Tag) -> tuple[list[str], list[TagToken]]:
+    """Return the names that a tag gives a value to, and the tokens of that value. `do x.append(…)` gives one to x."""
     values = [token.value for token in tag.tokens]
     sign = {"set": "=", "with": "=", "for": "in", "do": "."}.get(tag.keyword)
     if sign not in values:
@@ -179,11 +181,11 @@ def _assignment(tag: Tag) -> tuple[list[str], list[Token]]:
     return [token.value for token in tag.tokens[1:split] if token.kind == "name"], tag.tokens[split + 1 :]
 
 
-def _calls(tokens: Sequence[Token]) -> Iterator[tuple[str, list[list[Token]]]]:
-    """Each call's name and arguments. `adapter.dispatch('x')(…)` is a call of x."""
-    open_calls: list[tuple[str, list[list[Token]]]] = []
+def _calls(tokens: Sequence[TagToken]) -> Iterator[tuple[str, list[list[TagToken]]]]:
+    """Yield each call's name and arguments. `adapter.dispatch('x')(…)` is a call of x."""
+    open_calls: list[tuple[str, list[list[TagToken]]]] = []
     dispatched = ""
-    for previous, token in pairwise([Token("", ""), *tokens]):
+    for previous, token in pairwise([TagToken("", ""), *tokens]):
         mark = token.value if token.kind == "operator" else ""
         if mark in (")", "]", "}") and open_calls:
             name, arguments = open_calls.pop()
@@ -200,13 +202,13 @@ def _calls(tokens: Sequence[Token]) -> Iterator[tuple[str, list[list[Token]]]]:
             open_calls.append((called if mark == "(" else "", [[]]))
 
 
-def _parameters(definition: list[Token]) -> list[str]:
+def _parameters(definition: list[TagToken]) -> list[str]:
     calls = list(_calls(definition))
     return [argument[0].value for argument in calls[-1][1]] if calls else []
 
 
-def _bound(parameters: list[str], position: int, argument: list[Token]) -> tuple[str, list[Token]]:
-    """The parameter that an argument is for, and its value."""
-    if argument[1:2] == [Token("operator", "=")]:
+def _bound(parameters: list[str], position: int, argument: list[TagToken]) -> tuple[str, list[TagToken]]:
+    """Return the parameter that an argument is for, and its value."""
+    if argument[1:2] == [TagToken("operator", "=")]:
         return argument[0].value if argument[0].value in parameters else "kwargs", argument[2:]
     return parameters[position] if position < len(parameters) else "varargs", argument

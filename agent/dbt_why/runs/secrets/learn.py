@@ -26,13 +26,13 @@ _PROJECT_NAME = re.compile(r"^(?:name|profile):.*", re.MULTILINE)
 
 
 def learn_project(files: RunFiles) -> None:
-    """From the vars of dbt_project.yml. It must come before any node is read."""
+    """Learn the secrets in the vars of dbt_project.yml. Call it before any node is read."""
     for name in ("dbt_project.yml", "vars.yml"):
         _learn_vars(files.read(name) or "")
 
 
 def learn_run(run: Run) -> None:
-    """From the command, and from the nodes whose statements a diagnosis can quote."""
+    """Learn the secrets in the command, and in the nodes whose statements a diagnosis can quote."""
     for option in ("vars", "args"):
         _learn_vars(run.invocation.options.get(option))
     sent = [query.sql for failure in run.failures for query in failure.queries]
@@ -46,7 +46,7 @@ def learn_run(run: Run) -> None:
 
 
 def learn_whole_log(run: Run, log: str) -> None:
-    """From every node, for a caller that shows the statements of those that passed too."""
+    """Learn the secrets of every node, for a caller that also shows the statements of those that passed."""
     for outcome in run.outcomes:
         _learn_outcome(run, outcome)
     if run.manifest:
@@ -72,7 +72,7 @@ def _learn_vars(variables: Any) -> None:
 
 
 def _pairs(variables: Any) -> Iterator[tuple[str, str]]:
-    """Each name with its value, at any depth."""
+    """Yield each name with its value, at any depth."""
     if isinstance(variables, str):
         for pair in _PAIR.finditer(variables):
             value = pair["value"]
@@ -100,7 +100,7 @@ def _learn_outcome(run: Run, outcome: Outcome) -> None:
 
 
 def _run_wide(run: Run) -> Iterator[tuple[Node, list[Node]]]:
-    """Code whose statements the log gives to no node: the run's hooks, and the macro of a `run-operation`."""
+    """Yield code whose statements the log gives to no node: the run's hooks, and the macro of a `run-operation`."""
     if not (manifest := run.manifest):
         project = run.files.read("dbt_project.yml") or ""
         yield Node(raw_code=project), _macro_files(run.files, project)
@@ -116,7 +116,8 @@ def _macros(manifest: Manifest, node: Node) -> list[Node]:
 
 
 def _macro_files(files: RunFiles, caller: str) -> list[Node]:
-    """With no manifest, nothing says which macros are called."""
+    """Return the project's macro files as nodes."""
+    # With no manifest, nothing says which macros are called.
     names = (name for name in files.source_files(".sql") if name.startswith("macros/")) if "{{" in caller else ()
     return [Node(raw_code=files.read(name)) for name in names]
 
@@ -138,7 +139,7 @@ def _stands_in(value: str, text: str) -> bool:
 
 
 def _names(run: Run) -> Iterator[str]:
-    """Those of the project and of its nodes and files."""
+    """Yield the names of the project and of its nodes and files."""
     yield from _PROJECT_NAME.findall(run.files.read("dbt_project.yml") or "")
     yield from (name or "" for name in (run.invocation.project, run.invocation.target, *run.used))
     yield from (name or "" for outcome in run.outcomes for name in (outcome.id, outcome.name, outcome.path))
@@ -150,7 +151,7 @@ def _names(run: Run) -> Iterator[str]:
 
 
 def _identifiers(run: Run) -> Iterator[str]:
-    """The SQL of the failures without its strings and comments, and the names in their messages."""
+    """Yield the SQL of the failures without its strings and comments, and the names in their messages."""
     statements = [node.code for node in _involved(run)]
     for failure in run.failures:
         yield from _MODEL_FILE.findall(failure.message)

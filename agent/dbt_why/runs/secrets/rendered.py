@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from dbt_why.base.redact import remember
+from dbt_why.base.redact.known import remember
 from dbt_why.base.redact.names import is_wordlike, looks_random
 from dbt_why.runs.artifacts.node import Node
 from dbt_why.runs.secrets.flow import Flow, Tag, mentions_secret, tags_of
@@ -20,7 +20,8 @@ _SHORTEST_UNEXPLAINED = 6
 
 
 def remember_rendered(node: Node, macros: Iterable[Node], statements: Sequence[str] = (), log: str = "") -> None:
-    """`statements` were sent for this node. `log` is any other text that may quote them."""
+    """Mask from now on the values that the node's secrets rendered to."""
+    # `statements` were sent for this node. `log` is any other text that may quote them.
     settings = list(strings_in([node.config, node.unrendered_config, node.test_arguments]))
     code = [node.code, *(macro.code for macro in macros)]
     templates = [*code, *_templates_in_settings(node, settings)]
@@ -55,7 +56,7 @@ def _descriptions(node: Node) -> list[str]:
 
 
 def _printed(tags: list[Tag], texts: Sequence[str]) -> set[str]:
-    """What stands in the texts between the words on either side of each output."""
+    """Return what stands in the texts between the words on either side of each output."""
     found = set()
     for before, after in {(tag.before[-_AROUND:].lstrip(), tag.after[:_AROUND].rstrip()) for tag in tags if tag.prints}:
         if not before or len(re.findall(r"\w", before + after)) < 3:

@@ -71,7 +71,7 @@ class Api:
         return answer
 
     def download(self, path: str, query: Query, to: Path) -> bool:
-        """False where the service has no such file."""
+        """Save a file of the service. Return False where it has no such file."""
         try:
             self._save(httpx.URL(self.base + path, params=query), self._authorization, to, limits.JSON_BYTES)
         except NotFound:
@@ -79,7 +79,8 @@ class Api:
         return True
 
     def download_signed(self, link: str, headers: Mapping[str, str], to: Path) -> None:
-        """The link is itself a credential: it gets no token, and stays out of messages and of httpx's log."""
+        """Save the file behind a signed link."""
+        # The link is itself a credential: it gets no token, and stays out of messages and of httpx's log.
         if (url := _parsed(link)) is None:
             raise UnusableInput(f"{self.service} gave no usable link for {to.name}")
 
@@ -132,7 +133,7 @@ class Api:
                 raise UnusableInput(f"{self.service} took over {limits.DOWNLOAD_SECONDS} s to send {what}; try later")
 
     def _wait(self, response: httpx.Response, pause: float | None) -> bool:
-        """False where waiting as long as the service asks would take too long."""
+        """Sleep before another try. Return False, without sleeping, where the service asks for too long a wait."""
         if pause is None:
             return False
         if (asked := response.headers.get("Retry-After", "")).isdecimal():

@@ -41,7 +41,9 @@ class _Entry:
 
 
 class _Metered:
-    """tarfile and zipfile read a header whole, however large it claims to be."""
+    """A stream that refuses to give more than a set number of bytes."""
+
+    # tarfile and zipfile read a header whole, however large it claims to be.
 
     def __init__(self, stream: IO[bytes], what: str) -> None:
         self._stream, self._what = stream, what
@@ -85,7 +87,8 @@ def unpack(archive: Path, into: Path) -> list[Path]:
 
 
 def _measure(archive: Path) -> None:
-    """A pass of its own, so that nothing is written of an archive that is refused."""
+    """Refuse an archive that would unpack to more than the limits allow."""
+    # A pass of its own, so that nothing is written of an archive that is refused.
     total, files, folders = 0, 0, set[tuple[str, ...]]()
     weigh = _scale(archive)
     for count, entry in enumerate(_entries(archive), 1):
@@ -117,7 +120,7 @@ def _scale(archive: Path) -> Callable[[int], None]:
 
 
 def _parts(entry: _Entry) -> tuple[str, ...]:
-    """Empty for an entry that is left out."""
+    """Return the parts of an entry's path, or none for an entry that is left out."""
     if not entry.open or len(entry.name) > limits.PATH_CHARS:
         return ()
     parts = tuple(part for part in entry.name.replace("\\", "/").split("/") if part not in ("", "."))
@@ -142,7 +145,7 @@ def _write(entry: _Entry, into: Path) -> Path | None:
 
 
 def _entries(archive: Path) -> Iterator[_Entry]:
-    """No entry gives more bytes than its size says."""
+    """Yield the archive's entries. None of them gives more bytes than its size says."""
     with archive.open("rb") as file:
         head = file.peek(4096)
         if head.startswith(_ZIP):
@@ -165,7 +168,8 @@ def _entries(archive: Path) -> Iterator[_Entry]:
 
 
 def _decompressed(file: io.BufferedReader, head: bytes) -> Any:
-    """tarfile's own streams decompress a whole block into memory, and 10 KB of bzip2 can hold gigabytes."""
+    """Return a stream that decompresses the file as it is read."""
+    # tarfile's own streams decompress a whole block into memory, and 10 KB of bzip2 can hold gigabytes.
     if head.startswith(_XZ):
         try:
             lzma.LZMADecompressor(memlimit=limits.XZ_MEMORY_BYTES).decompress(head, 1)

@@ -99,7 +99,7 @@ class Databricks:
             return {}
 
     def _worth_reading(self, run: Json, chosen: list[Json], tasks: list[Json]) -> list[Json]:
-        """The dbt tasks that ran. Where none failed but one never started, also what kept it from starting."""
+        """Return the dbt tasks that ran. Where none failed but one never started, also what kept it from starting."""
         dbt = [task for task in chosen if "dbt_task" in task]
         kept = [task for task in dbt if _result(task) == "SUCCESS" or _failed(task)]
         blocked = [task for task in dbt if _result(task) in _BLOCKED]
@@ -168,7 +168,7 @@ class Databricks:
             self._state(run, task, files, root / "state")
 
     def _archive(self, output: Json, folder: Path) -> list[Path]:
-        """The files in the task's archive, the shallowest first."""
+        """Download and unpack the task's archive, and return its files, the shallowest first."""
         signed = output.get("dbt_output") or {}
         if not signed.get("artifacts_link"):
             raise NothingKept("Databricks has no archive of its artifacts")
@@ -196,7 +196,8 @@ class Databricks:
 
 
 def _arrange(files: RunFiles, paths: list[Path]) -> None:
-    """The archive's layout is not documented, so its members are found by name."""
+    """Point `files` at the log, target folder and project among these paths."""
+    # The archive's layout is not documented, so its members are found by name.
     files.log = _first(paths, "dbt.log")
     if artifact := _first(paths, "run_results.json", "sources.json", "manifest.json"):
         files.target = artifact.parent
@@ -215,7 +216,8 @@ def _first(paths: list[Path], *names: str) -> Path | None:
 
 
 def _latest_attempts(run: Json) -> list[Json]:
-    """Retries and repairs repeat a task's key. The result is in the order in which the tasks started."""
+    """Return the latest attempt of each task."""
+    # Retries and repairs repeat a task's key. The result is in the order in which the tasks started.
     latest: dict[str, Json] = {}
     for task in sorted(run["tasks"], key=lambda t: (t.get("attempt_number") or 0, t.get("start_time") or 0)):
         before = latest.get(task["task_key"], {}).get("attempt", 0)

@@ -183,7 +183,7 @@ class DbtCloud:
 
 
 def _worth_reading(run: Json) -> list[Json]:
-    """The steps that failed or built something. A run that failed outside every step gets one made up for it."""
+    """Return the steps that failed or built something. A run that failed outside every step gets one made up for it."""
     steps = sorted(run.get("run_steps") or [], key=lambda step: step["index"])
     failed = _failed_steps(run, steps)
     kept = [step for step in steps if step in failed or (step["status"] == _SUCCESS and _builds(step))]
@@ -208,7 +208,8 @@ def _job_name(run: Json) -> str:
 
 
 def _branch(run: Json) -> str | None:
-    """Only a CI job moves between branches."""
+    """Return the branch of a CI job's run, and None for other jobs."""
+    # Only a CI job moves between branches.
     return run.get("git_branch") if (run.get("job") or {}).get("job_type") == "ci" else None
 
 

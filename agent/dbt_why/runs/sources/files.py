@@ -66,14 +66,14 @@ class RunFiles:
         return path.relative_to(self.root).as_posix() if self.root and path.is_relative_to(self.root) else str(path)
 
     def inside(self, relative: str) -> Path | None:
-        """The place that a path from an artifact names, unless `..`, a link or a drive leads out of the run."""
+        """Return the place that a path from an artifact names, unless `..`, a link or a drive leads out of the run."""
         if self.root is None or "\0" in relative or len(relative) > limits.PATH_CHARS:
             return None
         path = Path(os.path.realpath(self.root / relative.replace("\\", "/")))
         return path if path.is_relative_to(self.root) else None
 
     def read(self, relative: str) -> str | None:
-        """A source file of the project. Files that hold credentials are never read."""
+        """Return the text of a project's source file, or None. Files that hold credentials are never read."""
         if relative not in self._texts:
             self._texts[relative] = self._read(relative)
         return self._texts[relative]

@@ -112,7 +112,8 @@ def _project(root: Path, within: Path | None) -> RunFiles:
 
 
 def _configured_paths(project_yaml: str, variables: Mapping[str, str]) -> dict[str, str]:
-    """Read line by line, because the run may have failed on this very file's syntax."""
+    """Return the paths that dbt_project.yml sets."""
+    # Read line by line, because the run may have failed on this very file's syntax.
     found = {}
     for key, value in re.findall(r"^(target-path|log-path):[ \t]*(.+)$", project_yaml, re.MULTILINE):
         value = _ENV_VAR.sub(lambda match: variables.get(match[1], match[2] or ""), value)

@@ -26,8 +26,9 @@ _RESULT_SCHEMAS = ("run-results", "sources", "freshness")
 
 @contextmanager
 def open_source(source: str | None, within: Path | None = None) -> Iterator[RunFiles]:
-    """Archives, downloads and standard input live in a temporary folder for as long as the context is open.
+    """Give the files of the run that a source names.
 
+    Archives, downloads and standard input live in a temporary folder for as long as the context is open.
     `within` is a folder that holds the whole run, such as a recorded case, whatever project lies around it.
     """
     with ExitStack() as stack:
@@ -53,7 +54,7 @@ def open_source(source: str | None, within: Path | None = None) -> Iterator[RunF
 
 @contextmanager
 def open_if_any(source: str | None) -> Iterator[RunFiles | None]:
-    """For commands that also work with no project. One that was named must exist."""
+    """Like `open_source`, but give None where no source was named and this folder is no project."""
     with ExitStack() as stack:
         try:
             files: RunFiles | None = stack.enter_context(open_source(source))
@@ -143,7 +144,7 @@ def _is_readable(path: Path) -> bool:
 
 
 def _confined(files: RunFiles, into: Path) -> RunFiles:
-    """Drop any place outside a folder that a link led to."""
+    """Return the files without any that a link led to outside the folder."""
 
     def kept(path: Path | None) -> Path | None:
         return path if path and folder.holds(into, path) else None

@@ -24,7 +24,7 @@ def is_run_url(source: str) -> bool:
 
 
 def steps(url: str, scratch: Path) -> Iterator[RunFiles]:
-    """The invocations of a job run in order, latest attempts only. Each is fetched when it is asked for."""
+    """Yield the invocations of a job run in order, latest attempts only. Each is fetched when it is asked for."""
     from dbt_why.runs.sources.step import NothingKept
 
     with _connect(_service_of(url)) as service:
@@ -43,7 +43,7 @@ def steps(url: str, scratch: Path) -> Iterator[RunFiles]:
 
 
 def main_step(url: str, scratch: Path) -> RunFiles:
-    """The first failed step, or else the last one."""
+    """Fetch the first failed step, or else the last one."""
     with _connect(_service_of(url)) as service:
         found = service.steps(url)
         failed = [step for step in found if step.failed]
@@ -54,7 +54,8 @@ def main_step(url: str, scratch: Path) -> RunFiles:
 
 
 def configured() -> list[str]:
-    """Half a configuration counts, so that a lost token is reported and does not read as a quiet night."""
+    """Return the services whose host or token is set."""
+    # Half a configuration counts, so that a lost token is reported and does not read as a quiet night.
     return [
         name
         for name, prefix in _VARIABLES.items()
@@ -63,7 +64,7 @@ def configured() -> list[str]:
 
 
 def recent(service: str, since: datetime) -> Iterator[str]:
-    """URLs of the service's runs with dbt work that finished since then."""
+    """Yield URLs of the service's runs with dbt work that finished since then."""
     with _connect(service) as connected:
         yield from connected.recent(since.astimezone(UTC))
 

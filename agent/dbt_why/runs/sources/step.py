@@ -48,13 +48,13 @@ def keep_log(files: RunFiles, text: str) -> None:
 
 
 def outside_dbt(console: str) -> str:
-    """The end of what the last command printed, if dbt never got as far as logging it."""
+    """Return the end of what the last command printed, if dbt never got as far as logging it."""
     last = _COMMAND.split(console)[-1]
     return "" if _GREETING.search(last) else "\n".join(strip_colour(last).strip().splitlines()[-_TAIL_LINES:])
 
 
 def told(*parts: str | None) -> str:
-    """Several fields of a service as one message. They often repeat each other."""
+    """Join several fields of a service into one message, leaving out those that repeat another."""
     kept: list[str] = []
     for part in parts:
         if part and part.strip() and not any(part.strip() in earlier for earlier in kept):

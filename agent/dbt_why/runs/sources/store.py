@@ -55,7 +55,7 @@ def fetch(url: str, scratch: Path) -> Path:
 
 
 def expand(url: str) -> list[str]:
-    """The runs under a prefix, a folder or a glob. A file, or a service's URL, stands for itself."""
+    """Return the runs under a prefix, a folder or a glob. A file, or a service's URL, stands for itself."""
     if url == "-" or is_run_url(url):
         return [url]
     with _opened(url) as (store, path):
@@ -108,7 +108,8 @@ def _opened(url: str) -> Iterator[tuple[Any, str]]:
 
 
 def _spelt_like(url: str, store: Any, path: str, run: str) -> str:
-    """Keeps what fsspec strips from a URL, such as Azure's account, and keeps a relative path relative."""
+    """Return a run's address in the form that the user wrote."""
+    # Keeps what fsspec strips from a URL, such as Azure's account, and keeps a relative path relative.
     fixed = path[: re.split(r"[*?\[]", path)[0].rfind("/") + 1] if glob.has_magic(path) else path.rstrip("/") + "/"
     rest = path[len(fixed) :].rstrip("/")
     start = url.rstrip("/")
@@ -118,7 +119,8 @@ def _spelt_like(url: str, store: Any, path: str, run: str) -> str:
 
 
 def _children(store: Any, folder: str) -> dict[str, dict[str, Any]]:
-    """By name. An object store can list a prefix among its own children."""
+    """Return the entries of a folder."""
+    # By name. An object store can list a prefix among its own children.
     listing = (info for info in store.ls(folder, detail=True) if info["name"].rstrip("/") != folder.rstrip("/"))
     return {info["name"].rstrip("/").rpartition("/")[2]: info for info in listing}
 
@@ -154,7 +156,8 @@ def _runs_under(store: Any, folder: str, seen: set[str]) -> Iterator[str]:
 
 
 def _saved_output(store: Any, folder: str) -> list[str]:
-    """Only for a folder with no runs: beside them, a .txt is more often a note or a copy of their output."""
+    """Return the files in a folder that may be saved console output."""
+    # Only for a folder with no runs: beside them, a .txt is more often a note or a copy of their output.
     return sorted(name for name in store.find(folder, maxdepth=4) if name.lower().endswith(".txt"))
 
 
