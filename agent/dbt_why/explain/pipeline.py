@@ -27,7 +27,7 @@ from dbt_why.project.project import Project
 from dbt_why.report import Report, RunInfo
 from dbt_why.runs.failure.extract import extract
 from dbt_why.runs.log.past import Before
-from dbt_why.runs.log.pasted import ALARM
+from dbt_why.runs.log.pasted import is_alarming
 from dbt_why.runs.read import read_run
 from dbt_why.runs.run import Run
 from dbt_why.runs.secrets.learn import learn_project, learn_run
@@ -72,7 +72,7 @@ def _diagnosed(
     failed = [extract(run, outcome) for outcome in run.failures]
     classifier = Classifier(library.playbook, library.searcher, run.invocation.adapter)
     causes = [classifier.classify(node) for node in failed]
-    if not run.recognised and causes[0].entry is UNKNOWN and not ALARM.search(failed[0].message.text):
+    if not run.recognised and causes[0].entry is UNKNOWN and not is_alarming(failed[0].message.text):
         raise UnusableInput(f"{run.used[0]} holds neither dbt's output nor an error; pass the failed command's output")
 
     before = Before(run)

@@ -10,7 +10,8 @@ from sqlalchemy import URL, Connection, Engine, create_engine, func, make_url, s
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.pool import StaticPool
 
-from dbt_why.base.redact import MASK, redact
+from dbt_why.base.redact import redact
+from dbt_why.base.redact.mask import MASK
 from dbt_why.base.text import printable, shorten, user_path
 from dbt_why.history.errors import UnusableHistory
 

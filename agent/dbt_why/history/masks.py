@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from dbt_why.base.redact import MASK, redact_for_others
+from dbt_why.base.redact import redact_for_others
+from dbt_why.base.redact.mask import MASK
 
 _MARKS = (MASK, "[e-mail]")
 

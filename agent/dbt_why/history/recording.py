@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from dbt_why.base.notes import dump_with_tags
 from dbt_why.history.identity import WHOLE_RUN, failed_nodes, job_name, local_job, rehearsals_of
 from dbt_why.history.measures import Measure
 from dbt_why.history.queries import batches
@@ -51,7 +52,7 @@ def write_run(
             "at": moment,
             "good": report.status == "passed" and WHOLE_RUN in measures and not scope.rehearsal,
             "code": snapshot.digest if snapshot else None,
-            "report": report.model_dump_json(),
+            "report": dump_with_tags(report),
         },
     )
     rows = [_result(job, node, measure, scope) for node, measure in measures.items()]

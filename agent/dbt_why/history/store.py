@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import func, select, true, tuple_
 
+from dbt_why.base.notes import load_with_tags
 from dbt_why.base.sharing import shareable
 from dbt_why.history import recording
 from dbt_why.history.database import Database
@@ -91,7 +92,7 @@ class History:
     def report(self, key: str) -> Report | None:
         with self._noting(), self.database.reading() as connection:
             stored = connection.scalar(select(runs.c.report).where(runs.c.key == key))
-            return Report.model_validate_json(stored) if stored else None
+            return load_with_tags(stored) if stored else None
         return None
 
     def latest_failures(self) -> list[tuple[str, datetime, str, list[str]]]:
@@ -128,7 +129,7 @@ class History:
                     return
                 for row in page:
                     try:
-                        yield Report.model_validate_json(row.report)
+                        yield load_with_tags(row.report)
                     except ValueError:
                         self.notes.append(f"the history's report of run {row.key} is damaged and was left out")
                 after = page[-1].at, page[-1].key

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dbt_why.base.redact import MASK
+from dbt_why.base.redact.mask import MASK
 from dbt_why.base.text import decode, strip_colour
 from dbt_why.report import Evidence, Report
 from dbt_why.runs.sources.files import RunFiles

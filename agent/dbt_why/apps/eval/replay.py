@@ -16,6 +16,7 @@ from dbt_why.ask.conversation import Conversation
 from dbt_why.ask.investigate import investigate, llm_stage
 from dbt_why.ask.workspace import Workspace
 from dbt_why.audit.auditing import AuditOptions, audit
+from dbt_why.base.notes import has_kind
 from dbt_why.base.progress import working
 from dbt_why.base.settings import Settings
 from dbt_why.errors import UnusableInput
@@ -127,7 +128,7 @@ def _play(case: Case, library: Library, settings: Settings, usage: LlmUsage, not
         crashed = played((Mark(figure=f, right=False, detail="no answer", cause=cause) for f in figures), error)
         return crashed, crashed
     usage.add(refined.llm)
-    notes += [note for note in refined.notes if "was not used, so" in note]
+    notes += [note for note in refined.notes if has_kind(note, "llm-not-used")]
     return by_rules, played(_report_marks(case, refined))
 
 

@@ -7,6 +7,7 @@ from dbt_why.ask.llm.client import Client, NoAnswer
 from dbt_why.ask.llm.loop import Investigation
 from dbt_why.ask.llm.prompt import Prompt, diagnosis_prompt
 from dbt_why.ask.llm.toolbox import Toolbox
+from dbt_why.base.notes import NoteTag, tagged
 from dbt_why.base.redact import sanitised
 from dbt_why.base.settings import Settings
 from dbt_why.base.sharing import shareable
@@ -55,7 +56,8 @@ def refine(
             cited, next_id = {citation.id for citation in diagnosis.citations}, agent.next_id
             diagnosis.evidence += [item for item in agent.gathered if item.id in cited]
     except NoAnswer as reason:
-        report.notes.append(f"{settings.model} was not used, so this is the rules' answer: {reason}")
+        note = f"{settings.model} was not used, so this is the rules' answer: {reason}"
+        report.notes.append(tagged(note, NoteTag("llm-not-used")))
     if len(report.diagnoses) > MAX_DIAGNOSES and usage.accepted:
         report.notes.append(f"only the first {MAX_DIAGNOSES} diagnoses went to {settings.model}")
     return sanitised(report)

@@ -17,7 +17,6 @@ from dbt_why.explain.locate.locate import locate
 from dbt_why.playbook.classify import Cause
 from dbt_why.playbook.match import best_match
 from dbt_why.runs.run import kind_of
-from dbt_why.runs.verdict import KILLED
 
 _LONGEST_QUERY_SECONDS = 12 * 3600
 
@@ -77,7 +76,7 @@ def _only_edit(clues: Clues, context: Context) -> Explanation:
 def _may_be_running(clues: Clues, context: Context) -> Explanation:
     """A log that stops looks the same while a long query is still going."""
     files = context.run.files
-    if clues.failed.outcome.reading != KILLED or not files.log or not files.in_place or files.job:
+    if clues.failed.outcome.reading_kind != "killed" or not files.log or not files.in_place or files.job:
         return Explanation(clues)
     if time.time() - files.log.stat().st_mtime >= _LONGEST_QUERY_SECONDS:
         return Explanation(clues)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from dbt_why.base.redact import MASK, redact
+from dbt_why.base.redact import redact
+from dbt_why.base.redact.mask import MASK
 from dbt_why.runs.artifacts.options import from_command_line, plain_command
 from dbt_why.runs.run import Invocation, kind_of, name_of
 
