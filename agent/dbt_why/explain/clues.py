@@ -19,6 +19,15 @@ from dbt_why.runs.artifacts.node import Node
 from dbt_why.runs.failure.extract import FailedNode
 from dbt_why.runs.run import name_of
 
+_SOUGHT: dict[str | None, str] = {
+    **dict.fromkeys(("column", "ambiguous-column", "ungrouped-column", "unit-test"), "column"),
+    **dict.fromkeys(("jinja-name", "macro-call"), "macro"),
+    **dict.fromkeys(("config", "seed", "cast"), "value"),
+    **{"table": "relation", "function": "function", "token": "token", "ref": "ref", "var": "var"},
+}
+"""For each way to locate, the group that it looks for. An entry's `about` can name a group of its own for that."""
+_KNOWN_GROUPS = {*_SOUGHT.values(), "qualifier", "table", "schema", "database"}
+
 
 @dataclass(frozen=True)
 class Location:
@@ -72,6 +81,8 @@ class Clues:
 
     def value(self, *names: str) -> str:
         """The first of these groups that the signature captured, without its quotes."""
+        if _SOUGHT.get(self.entry.locate) in names:
+            names = (*names, *(name for name in self.entry.about if name not in _KNOWN_GROUPS))
         return next((self.cause.values[name].strip("\"'`[]") for name in names if name in self.cause.values), "")
 
     def last_name(self, *names: str) -> str:

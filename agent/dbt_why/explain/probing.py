@@ -30,7 +30,7 @@ _LOOKS = (
 
 
 @dataclass(frozen=True)
-class Lookup:
+class ProbeQuery:
     about: str
     sql: str
     kind: str = ROWS
@@ -56,35 +56,37 @@ def probed(report: Report, run: Run, failures: list[Clues], probing: Probing) ->
     return report
 
 
-def _lookups(clues: Clues) -> list[Lookup]:
+def _lookups(clues: Clues) -> list[ProbeQuery]:
     ask = _failing_rows if clues.failed.returned_rows else _BY_TRAIT.get(clues.entry.trace or clues.entry.locate)
     return list(ask(clues, Writer(clues.codebase.adapter))) if ask else []
 
 
-def _answer(lookup: Lookup, session: Session) -> Evidence:
+def _answer(lookup: ProbeQuery, session: Session) -> Evidence:
     """Raises QueryFailed."""
     rows = session.rows(lookup.sql)
     text = _table(rows) if lookup.kind == ROWS else ", ".join(column_names([str(row["probed"]) for row in rows]))
     return derived(lookup.kind, f"{lookup.about}:\n{text or 'none, as of now'}", None)
 
 
-def _failing_rows(clues: Clues, write: Writer) -> Iterator[Lookup]:
+def _failing_rows(clues: Clues, write: Writer) -> Iterator[ProbeQuery]:
     compiled = clues.failed.compiled
     for tree in parse(compiled.sql, write.adapter)[:1] if compiled else []:
-        yield Lookup("rows that fail the test", _first_rows(f"select * from ({write.sql(tree)}) as failures", write))
+        yield ProbeQuery(
+            "rows that fail the test", _first_rows(f"select * from ({write.sql(tree)}) as failures", write)
+        )
 
 
-def _repeated_keys(clues: Clues, write: Writer) -> Iterator[Lookup]:
+def _repeated_keys(clues: Clues, write: Writer) -> Iterator[ProbeQuery]:
     model = clues.lineage.sql.model(clues.id or "")
     if model and (key := as_key(model.node.setting("unique_key"))):
         columns = write.columns(key)
         groups = f"from ({write.sql(model.query)}) as fresh group by {columns} having count(*) > 1"
-        yield Lookup(
+        yield ProbeQuery(
             "keys that the select repeats", _first_rows(f"select {columns}, count(*) as copies {groups}", write)
         )
 
 
-def _values_that_do_not_cast(clues: Clues, write: Writer) -> Iterator[Lookup]:
+def _values_that_do_not_cast(clues: Clues, write: Writer) -> Iterator[ProbeQuery]:
     for cast in (part for part in clues.location.raisers[:_MAX_RELATIONS] if isinstance(part, exp.Cast)):
         select, value = cast.parent_select, write.sql(cast.this)
         look = next((pattern for types, pattern in _LOOKS if cast.to.this in types), None)
@@ -97,10 +99,10 @@ def _values_that_do_not_cast(clues: Clues, write: Writer) -> Iterator[Lookup]:
         if select and select.args.get("from_"):
             rows = write.over_inputs(select, f"{value} as bad_value", f"{value} is not null and {fails}")
             sql = f"select bad_value, count(*) as row_count from ({rows}) as found group by bad_value"
-            yield Lookup(f"values of {value} that do not cast to {write.sql(cast.to)}", _first_rows(sql, write))
+            yield ProbeQuery(f"values of {value} that do not cast to {write.sql(cast.to)}", _first_rows(sql, write))
 
 
-def _real_columns(clues: Clues, write: Writer) -> Iterator[Lookup]:
+def _real_columns(clues: Clues, write: Writer) -> Iterator[ProbeQuery]:
     codebase = clues.codebase
     nodes: list[Node] = [node for node in codebase.parents(clues.id or "") if node.materialized != "ephemeral"]
     if clues.model and isinstance(clues.part, exp.Column):
@@ -110,7 +112,7 @@ def _real_columns(clues: Clues, write: Writer) -> Iterator[Lookup]:
     if clues.node and clues.entry.trace == "schema-change":
         nodes = [clues.node]
     for node in nodes[:_MAX_RELATIONS]:
-        yield Lookup(f"the columns that {node.name} really has", write.columns_of(node), "columns")
+        yield ProbeQuery(f"the columns that {node.name} really has", write.columns_of(node), "columns")
 
 
 def _first_rows(sql: str, write: Writer) -> str:
@@ -125,7 +127,7 @@ def _table(rows: list[Row]) -> str:
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-_BY_TRAIT: dict[str | None, Callable[[Clues, Writer], Iterator[Lookup]]] = {
+_BY_TRAIT: dict[str | None, Callable[[Clues, Writer], Iterator[ProbeQuery]]] = {
     "duplicates": _repeated_keys,
     "cast": _values_that_do_not_cast,
     "column": _real_columns,

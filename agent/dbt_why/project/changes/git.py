@@ -34,9 +34,10 @@ class Git:
             return None
         git, root = cls(files.root), files.root
         inside = any((folder / ".git").exists() for folder in (root, *root.parents))
-        return (
-            git if inside and (git._run("ls-tree", "--name-only", "HEAD", "dbt_project.yml") or git.problems) else None
-        )
+        if not inside:
+            return None
+        git._run("rev-parse", "--git-dir")
+        return git if git._run("ls-tree", "--name-only", "HEAD", "dbt_project.yml") or git.problems else None
 
     @cached_property
     def pull_request_base(self) -> str | None:
