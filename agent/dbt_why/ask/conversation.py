@@ -15,7 +15,7 @@ from dbt_why.explain.pipeline import explain
 from dbt_why.playbook.entry import fill
 from dbt_why.playbook.library import Symptom
 from dbt_why.playbook.match import best_match
-from dbt_why.report import Answer, Report
+from dbt_why.report import Answer, Audit, Diagnosis, Finding, Report
 from dbt_why.runs.artifacts.node import Node
 from dbt_why.runs.run import name_of
 from dbt_why.runs.sources.files import Console, RunFiles
@@ -78,25 +78,27 @@ class Conversation:
             return self._how_to_fix(last)
         wanted = intents(question) or (["failed"] if _HOW_TO_FIX.match(question) else [])
         if wanted and report:
-            answer = self._from_the_report(question, wanted, names, report)
-            # Where the node did not fail, "broken" is about its data.
-            if nodes and not answer.causes and {"failed", "rerun"} & set(wanted):
-                audited = self._from_the_audit(question, nodes, workspace.library.of_symptom(question))
-                return (
-                    audited.model_copy(update={"answer": f"{answer.answer}\n{audited.answer}"})
-                    if audited.findings
-                    else answer
-                )
-            return answer
+            return self._from_report_and_audit(question, wanted, nodes, names, report)
+        return self._of_a_symptom(question, wanted, nodes, names)
+
+    def _from_report_and_audit(
+        self, question: str, wanted: list[str], nodes: list[Node], names: list[str], report: Report
+    ) -> Answer:
+        """Answer from the report, and add the audit's findings for named nodes that did not fail."""
+        answer = self._from_the_report(question, wanted, names, report)
+        # Where the node did not fail, "broken" is about its data.
+        if nodes and not answer.causes and {"failed", "rerun"} & set(wanted):
+            audited = self._from_the_audit(question, nodes, self.workspace.library.of_symptom(question))
+            if audited.findings:
+                return audited.model_copy(update={"answer": f"{answer.answer}\n{audited.answer}"})
+        return answer
+
+    def _of_a_symptom(self, question: str, wanted: list[str], nodes: list[Node], names: list[str]) -> Answer:
+        """Answer a question that is none of the usual ones about a run, or that has no run to be about."""
+        workspace, report = self.workspace, self.workspace.report
         symptom = workspace.library.of_symptom(question)
         of_data = symptom.clear and symptom.entries[0].group == "silent"
-        if (
-            report
-            and not names
-            and not of_data
-            and _OF_THE_RUN.search(question)
-            and (failed or len(question.split()) <= _TERSE)
-        ):
+        if report and not names and not of_data and _is_about_the_run(question, report):
             return self._from_the_report(question, ["failed"], [], report)
         if not names and not symptom.in_field and not wanted:
             match = best_match(workspace.library.playbook, question)
@@ -106,11 +108,8 @@ class Conversation:
                 else Answer(answer=NOT_MY_FIELD, notes=symptom.notes)
             )
         if not workspace.project:
-            if wanted and len(question.split()) <= _TERSE:
-                return Answer(answer=_NO_RUN)
-            text = f"{_NO_RUN}\n" * bool(wanted) + likely_causes(symptom.entries)
-            return Answer(answer=text, causes=cause_ids(symptom), notes=symptom.notes)
-        if not nodes and last and _REFERS_BACK.search(question) and len(question) < 80:
+            return _from_the_playbook(question, wanted, symptom)
+        if not nodes and self.turns and _REFERS_BACK.search(question) and len(question) < 80:
             nodes = list(workspace.project.manifest.nodes(self.about))
         return self._from_the_audit(question, nodes, symptom)
 
@@ -130,15 +129,10 @@ class Conversation:
         workspace, project = self.workspace, self.workspace.project
         assert project
         if not project.manifest.ids("snapshot") and "snapshot" not in question.lower():
-            symptom = replace(symptom, entries=[e for e in symptom.entries if not e.id.startswith("snapshot-")])
+            symptom = _without_snapshot_causes(symptom)
         small = len(workspace.nodes) <= _WHOLE_PROJECT
         surely = [node for node in nodes if mentions.is_unmistakable(node)]
-        if surely:
-            scores = {node.unique_id: 1 - 0.05 * index for index, node in enumerate(surely)}
-        else:
-            scores = mentions.described(question, project, workspace.nodes, with_sql=small) | {
-                n.unique_id: 1 for n in nodes
-            }
+        scores = self._fit_of_nodes(question, nodes, surely, with_sql=small)
         best = sorted(scores, key=lambda unique_id: -scores[unique_id])[:_DESCRIBED]
         scope = (
             workspace.nodes
@@ -150,27 +144,9 @@ class Conversation:
         findings = ranking.ranked(question, audit.findings, ranking.closeness(project.manifest, scores), symptom.scores)
         self.about = [node.unique_id for node in surely or nodes] or [finding.node for finding in findings[:1]]
 
-        report = workspace.report
-        harmful = (
-            [d for d in report.diagnoses if d.stopped_the_run or touched_by(d) & set(self.about or best[:1])]
-            if report
-            else []
-        )
-        lines = [f"The last run failed, and that bears on this: {diagnosis.summary}." for diagnosis in harmful[:SHOWN]]
-        lines += ["The last run also failed, in other nodes: ask why it failed."] * bool(
-            report and report.diagnoses and not harmful
-        )
+        harmful = _bearing_on(workspace.report, self.about or best[:1])
         where = f"{listed([node.name for node in surely])} and upstream" if surely else plural(len(scope), "node")
-        if findings:
-            lines += findings_in_words(findings, symptom)
-        else:
-            lines += [f"The audit finds no fault in {where}.", likely_causes(symptom.entries)]
-        if audit.suspicions and not workspace.probing:
-            lines.append(f"--probe would settle {plural(audit.suspicions, 'suspicion')} in {where}.")
-        if audit.unparsed:
-            lines.append(
-                f"The SQL of {listed(list(map(name_of, audit.unparsed)))} could not be read, and was not checked."
-            )
+        lines = [*_of_the_last_run(workspace.report, harmful), *self._audit_in_words(audit, findings, symptom, where)]
         causes = [
             *(diagnosis.cause for diagnosis in harmful),
             *(finding.cause for finding in findings[:SHOWN]),
@@ -182,6 +158,27 @@ class Conversation:
             findings=findings,
             notes=[*symptom.notes, *audit.notes],
         )
+
+    def _fit_of_nodes(self, question: str, nodes: list[Node], surely: list[Node], with_sql: bool) -> dict[str, float]:
+        """Score from 0 to 1 how likely each node is the one asked about. `surely` are named beyond doubt."""
+        if surely:
+            return {node.unique_id: 1 - 0.05 * index for index, node in enumerate(surely)}
+        assert self.workspace.project
+        described = mentions.described(question, self.workspace.project, self.workspace.nodes, with_sql)
+        return described | {node.unique_id: 1 for node in nodes}
+
+    def _audit_in_words(self, audit: Audit, findings: list[Finding], symptom: Symptom, where: str) -> list[str]:
+        if findings:
+            lines = findings_in_words(findings, symptom)
+        else:
+            lines = [f"The audit finds no fault in {where}.", likely_causes(symptom.entries)]
+        if audit.suspicions and not self.workspace.probing:
+            lines.append(f"--probe would settle {plural(audit.suspicions, 'suspicion')} in {where}.")
+        if audit.unparsed:
+            lines.append(
+                f"The SQL of {listed(list(map(name_of, audit.unparsed)))} could not be read, and was not checked."
+            )
+        return lines
 
     def _of_a_paste(self, question: str) -> Answer:
         report = explain(RunFiles(console=Console("the question", question)), self.workspace.library)
@@ -220,3 +217,32 @@ class Conversation:
         settings = codebase.file("dbt_project.yml")
         names += ["dbt_project.yml"] if settings and baseline.of_source(settings) else []
         return f"{listed(names, 12) or 'No model, seed, snapshot or macro'} changed {baseline.since}."
+
+
+def _is_about_the_run(question: str, report: Report) -> bool:
+    """Whether the question is loosely about the run. After a green run, only a short question counts."""
+    return bool(_OF_THE_RUN.search(question)) and (bool(report.diagnoses) or len(question.split()) <= _TERSE)
+
+
+def _from_the_playbook(question: str, wanted: list[str], symptom: Symptom) -> Answer:
+    """Answer where there is no project to look at."""
+    if wanted and len(question.split()) <= _TERSE:
+        return Answer(answer=_NO_RUN)
+    text = likely_causes(symptom.entries)
+    return Answer(answer=f"{_NO_RUN}\n{text}" if wanted else text, causes=cause_ids(symptom), notes=symptom.notes)
+
+
+def _bearing_on(report: Report | None, nodes: list[str]) -> list[Diagnosis]:
+    """The diagnoses that stopped the run or that touch one of the nodes."""
+    return [d for d in report.diagnoses if d.stopped_the_run or touched_by(d) & set(nodes)] if report else []
+
+
+def _of_the_last_run(report: Report | None, harmful: list[Diagnosis]) -> list[str]:
+    """The lines that say that the last run failed, and whether that bears on the question."""
+    if report and report.diagnoses and not harmful:
+        return ["The last run also failed, in other nodes: ask why it failed."]
+    return [f"The last run failed, and that bears on this: {diagnosis.summary}." for diagnosis in harmful[:SHOWN]]
+
+
+def _without_snapshot_causes(symptom: Symptom) -> Symptom:
+    return replace(symptom, entries=[entry for entry in symptom.entries if not entry.id.startswith("snapshot-")])

@@ -43,7 +43,8 @@ def investigate(conversation: Conversation, question: str, on_step: Callable[[st
         answer.answer = said.explanation + (f"\nFix: {said.fix}" if said.fix else "")
         answer.by, answer.citations = "llm", said.citations
         answer.evidence = [item for item in (*given, *agent.gathered) if item.id in cited]
-        answer.causes = list(dict.fromkeys([*[said.cause] * (said.cause != "unknown"), *answer.causes]))
+        named = [] if said.cause == "unknown" else [said.cause]
+        answer.causes = list(dict.fromkeys([*named, *answer.causes]))
         answer.findings.sort(key=lambda finding: finding.cause != said.cause)
     conversation.turns[-1] = question, (answer := sanitised(answer))
     return answer

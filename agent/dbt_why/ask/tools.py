@@ -138,7 +138,11 @@ def probe(workspace: Workspace, name: str = "") -> Iterator[Evidence]:
 def toolbox(workspace: Callable[[], Workspace], probing: bool, for_agent: bool) -> Toolbox:
     """Our own agent starts from the answer that `ask` gives, so it has no use for that tool."""
     tools: list[Callable[..., Iterator[Evidence]]] = [explain, node, lineage, search_log, changes, playbook, audit]
-    return Toolbox([*tools, *[ask] * (not for_agent), *[probe] * probing], workspace)
+    if not for_agent:
+        tools.append(ask)
+    if probing:
+        tools.append(probe)
+    return Toolbox(tools, workspace)
 
 
 def of_audit(result: Audit) -> Iterator[Evidence]:
@@ -147,7 +151,7 @@ def of_audit(result: Audit) -> Iterator[Evidence]:
         text = f"{finding.cause} ({finding.confidence}) in {finding.node}: {finding.summary}{count}\nfix: {finding.fix}"
         yield derived("finding", text, FileLine(finding.file, finding.line) if finding.file else None)
     totals = f"{len(result.findings)} findings and {result.suspicions} unsettled suspicions in {result.nodes} nodes"
-    unread = [f"not read: {listed(result.unparsed)}"] * bool(result.unparsed)
+    unread = [f"not read: {listed(result.unparsed)}"] if result.unparsed else []
     yield derived("audit", "\n".join([totals, *unread, *result.notes]), None)
 
 

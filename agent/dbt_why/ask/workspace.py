@@ -55,7 +55,7 @@ class Workspace:
         try:
             return open_project(files, [], history=self.history)
         except UnusableInput:
-            advice = "; run `dbt compile` in the project" * files.in_place
+            advice = "; run `dbt compile` in the project" if files.in_place else ""
             self.notes.append(f"the project's code was not read, because manifest.json is missing or damaged{advice}")
             return None
 

@@ -4,19 +4,13 @@ import re
 from hashlib import sha256
 
 from dbt_why.base.redact import redact
+from dbt_why.base.wordings import without
 from dbt_why.report import Diagnosis, Report
 from dbt_why.runs.run import Run, name_of
 
 WHOLE_RUN = ""
 """Stands for the node, in a failure that has none."""
 
-_IDS = re.compile(
-    r"^[ \t]*(?:line \d+:.*(?:\n[ \t]*\^+)?|compiled (?:code|sql) at .*)"
-    r"|\b(?:request|query|job|statement|session|trace|command)[-_ ]?id\W{1,4}[\w:.-]+"
-    r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-f]{0,40}\d)[0-9a-f]{7,}\b|/tmp/[\w.-]+"
-    r"|\b(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b",
-    re.MULTILINE,
-)
 _NUMBERS = re.compile(r"\b\d\w*(?: (?:result|row|second|minute|hour|day)s?\b)?|\d{4,}")
 _BRANCH = re.compile(r" \[branch \S+\]$")
 
@@ -79,7 +73,7 @@ def fingerprint(diagnosis: Diagnosis) -> str:
 
 def without_ids(message: str) -> str:
     """In lower case, and without the excerpts, ids and names of days that differ each time it is raised."""
-    return _IDS.sub("", message.lower())
+    return without("history.varying", message.lower())
 
 
 def short_hash(*parts: object) -> str:

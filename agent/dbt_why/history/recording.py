@@ -11,7 +11,7 @@ from dbt_why.history.measures import Measure
 from dbt_why.history.queries import batches
 from dbt_why.history.repairs import Sighting
 from dbt_why.history.scope import Scope
-from dbt_why.history.snapshot import Snapshot
+from dbt_why.history.snapshot import StoredCode
 from dbt_why.history.tables import code, events, failures, jobs, memory, results, runs
 from dbt_why.report import Diagnosis, Report
 from dbt_why.runs.run import name_of
@@ -38,7 +38,7 @@ def write_run(
     at: datetime,
     measures: dict[str, Measure],
     scope: Scope,
-    snapshot: Snapshot | None,
+    snapshot: StoredCode | None,
 ) -> None:
     key, job, moment = report.run.key, job_name(report), at.timestamp()
     for column in (results.c.run, failures.c.run, runs.c.key):
@@ -115,7 +115,7 @@ def _write_job(connection: Connection, project: str, job: str, target: str | Non
         connection.execute(update(jobs).where(same).values(target=target or known.target, at=moment))
 
 
-def _write_code(connection: Connection, snapshot: Snapshot, moment: float) -> None:
+def _write_code(connection: Connection, snapshot: StoredCode, moment: float) -> None:
     """A piece carries the time of the latest run that used it, so it is pruned with that run."""
     for batch in batches(list(snapshot.pieces)):
         known = set(connection.scalars(select(code.c.digest).where(code.c.digest.in_(batch))))

@@ -28,20 +28,20 @@ _QUOTED_LINES = 2
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class StoredCode:
     digest: str
     """Of the index: the piece that gives each node's digest by its id."""
     pieces: dict[str, str]
 
 
-def take(manifest: Manifest, redacted: Redactor) -> Snapshot:
+def take(manifest: Manifest, redacted: Redactor) -> StoredCode:
     # Decoding a node reveals the secrets that it rendered, so all are decoded before any is redacted.
     nodes = list(manifest.nodes(manifest.ids(*_KINDS, f"macro.{manifest.metadata.project_name}")))
     bodies = {redact_for_others(node.unique_id): _piece(node, redacted) for node in nodes}
     digests = {unique_id: _digest(body) for unique_id, body in bodies.items()}
     index = json.dumps(digests, sort_keys=True)
     digest = _digest(index)
-    return Snapshot(digest, {**dict(zip(digests.values(), bodies.values(), strict=True)), digest: index})
+    return StoredCode(digest, {**dict(zip(digests.values(), bodies.values(), strict=True)), digest: index})
 
 
 def redacted_field(name: str, encoded: bytes) -> str:

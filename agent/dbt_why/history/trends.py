@@ -118,4 +118,5 @@ class Timeline:
 
     def _runs_from(self, node: str, moment: float) -> int:
         query = select(func.count()).select_from(results).where(of_node(self._job, node), results.c.at >= moment)
-        return (self._connection.scalar(query) or 0) + bool(self._unstored and self._unstored.at >= moment)
+        stored = self._connection.scalar(query) or 0
+        return stored + 1 if self._unstored and self._unstored.at >= moment else stored

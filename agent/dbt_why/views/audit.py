@@ -25,7 +25,7 @@ def render(audit: Audit, width: int, evidence: bool) -> Iterator[Text]:
 
 
 def render_finding(finding: Finding, width: int, evidence: bool) -> Iterator[Text]:
-    hedge = " (likely)" * (finding.confidence == "likely")
+    hedge = " (likely)" if finding.confidence == "likely" else ""
     yield Text.assemble(
         (f"warning[{finding.cause}]", "bold yellow"), (hedge, "yellow"), (f": {finding.summary}", "bold")
     )
@@ -48,7 +48,7 @@ def as_markdown(audit: Audit) -> str:
 
 
 def markdown_finding(finding: Finding) -> Iterator[str]:
-    hedge = " (likely)" * (finding.confidence == "likely")
+    hedge = " (likely)" if finding.confidence == "likely" else ""
     yield f"\n### {markdown.code(finding.cause)}{hedge}: {markdown.escape(finding.summary)}\n"
     yield f"{markdown.code(wording.place(finding) or finding.node)}\n"
     yield from markdown.rows(_advice(finding))

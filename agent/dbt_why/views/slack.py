@@ -8,14 +8,14 @@ from dbt_why.playbook.entry import Entry
 from dbt_why.report import Answer, Diagnosis, Report
 from dbt_why.views import wording
 from dbt_why.views.answer import VERBATIM
-from dbt_why.views.slack_blocks import Block, Message, actions, aside, button, code, heading, link, plain
+from dbt_why.views.slack_blocks import SlackBlock, SlackMessage, actions, aside, button, code, heading, link, plain
 
 _IN_FULL = 2
 _IN_BRIEF = 8
 _COMMAND = 2500
 
 
-def of_report(report: Report, card: str, lead: str = "") -> Message:
+def of_report(report: Report, card: str, lead: str = "") -> SlackMessage:
     """`card` is the key under which the buttons find this answer again."""
     report = shareable(report)
     blocks = [*([plain(lead)] if lead else []), aside(wording.headline(report, absolute=True))]
@@ -32,17 +32,19 @@ def of_report(report: Report, card: str, lead: str = "") -> Message:
     buttons = [button(label, action, card) for action, label in labels.items()] if report.diagnoses else []
     blocks += actions(*buttons, *link("Open the run", report.job.url if report.job else None))
     first = [f"{diagnosis.cause}: {diagnosis.summary}" for diagnosis in report.diagnoses[:1]]
-    return Message(shorten(" ".join([lead, *first]).strip() or wording.headline(report, absolute=True), 300), blocks)
+    return SlackMessage(
+        shorten(" ".join([lead, *first]).strip() or wording.headline(report, absolute=True), 300), blocks
+    )
 
 
-def of_evidence(report: Report) -> Message:
+def of_evidence(report: Report) -> SlackMessage:
     blocks = []
     for item in (item for diagnosis in shareable(report).diagnoses for item in diagnosis.evidence[:10]):
         blocks += [aside(" · ".join(filter(None, (item.id, item.kind, wording.place(item))))), code(item.text, 1200)]
-    return Message("Evidence", blocks or [plain("There is no evidence beyond the message.")])
+    return SlackMessage("Evidence", blocks or [plain("There is no evidence beyond the message.")])
 
 
-def of_playbook(entries: list[Entry]) -> Message:
+def of_playbook(entries: list[Entry]) -> SlackMessage:
     blocks = []
     for entry in entries[:_IN_FULL]:
         blocks.append(heading(entry.title))
@@ -50,10 +52,10 @@ def of_playbook(entries: list[Entry]) -> Message:
             title, _, text = section.partition("\n")
             paragraphs = (part if "```" in part else " ".join(part.split()) for part in text.strip().split("\n\n"))
             blocks.append(plain("\n".join([f"{title}:", *paragraphs])))
-    return Message("Playbook", blocks or [plain("The playbook has no entry for this failure.")])
+    return SlackMessage("Playbook", blocks or [plain("The playbook has no entry for this failure.")])
 
 
-def of_answer(answer: Answer) -> Message:
+def of_answer(answer: Answer) -> SlackMessage:
     answer = shareable(answer)
     runs: list[tuple[bool, list[str]]] = []
     for line in answer.answer.split("\n"):
@@ -62,10 +64,12 @@ def of_answer(answer: Answer) -> Message:
             runs.append((verbatim, []))
         runs[-1][1].append(line)
     blocks = [(code if verbatim else plain)("\n".join(lines)) for verbatim, lines in runs]
-    return Message(shorten(answer.answer, 300), blocks + ([aside(" · ".join(answer.notes))] if answer.notes else []))
+    return SlackMessage(
+        shorten(answer.answer, 300), blocks + ([aside(" · ".join(answer.notes))] if answer.notes else [])
+    )
 
 
-def of_diagnosis(diagnosis: Diagnosis, rows: list[tuple[str, str]]) -> Iterator[Block]:
+def of_diagnosis(diagnosis: Diagnosis, rows: list[tuple[str, str]]) -> Iterator[SlackBlock]:
     failure = diagnosis.failures[0]
     yield heading(f"{diagnosis.cause}{wording.hedge(diagnosis)}")
     yield plain(diagnosis.summary, 500)
@@ -76,14 +80,15 @@ def of_diagnosis(diagnosis: Diagnosis, rows: list[tuple[str, str]]) -> Iterator[
     yield from _rows(rows)
 
 
-def _rows(rows: list[tuple[str, str]]) -> Iterator[Block]:
+def _rows(rows: list[tuple[str, str]]) -> Iterator[SlackBlock]:
     lines: list[str] = []
     for label, value in rows:
         if label == "then":
             # Half a command is worse than none.
             fits = len(value) <= _COMMAND
             yield plain("\n".join([*lines, "Then run:" if fits else "The command is too long for Slack."]), 1500)
-            yield from [code(value)] * fits
+            if fits:
+                yield code(value)
             lines = []
         else:
             lines.append(shorten(f"{label.capitalize()}: {value}" if label else value, 400))

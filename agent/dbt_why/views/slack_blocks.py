@@ -6,7 +6,7 @@ from typing import Any
 
 from dbt_why.base.redact import redact
 
-Block = dict[str, Any]
+SlackBlock = dict[str, Any]
 MAX_BLOCKS = 50
 _TEXT = 2900
 _LABEL = 75
@@ -16,14 +16,14 @@ _MESSAGE = 12_000
 
 
 @dataclass(frozen=True)
-class Message:
+class SlackMessage:
     text: str
     """For notifications."""
-    blocks: list[Block]
+    blocks: list[SlackBlock]
 
     def fields(self) -> dict[str, Any]:
         buttons = [block for block in self.blocks if block["type"] == "actions"][:2]
-        kept: list[Block] = []
+        kept: list[SlackBlock] = []
         room = _MESSAGE - sum(len(str(block)) for block in buttons)
         for block in (block for block in self.blocks if block["type"] != "actions"):
             room -= len(str(block))
@@ -34,8 +34,8 @@ class Message:
         return {"text": escaped(self.text, _TEXT), "blocks": [*kept, *buttons], "parse": "none"}
 
 
-def said(text: str) -> Message:
-    return Message(text, [plain(text)])
+def said(text: str) -> SlackMessage:
+    return SlackMessage(text, [plain(text)])
 
 
 def escaped(text: str, limit: int) -> str:
@@ -43,37 +43,37 @@ def escaped(text: str, limit: int) -> str:
     return (text if len(text) <= limit else re.sub(r"&\w*$", "", text[: limit - 1]) + "…") or " "
 
 
-def plain(text: str, limit: int = _TEXT) -> Block:
+def plain(text: str, limit: int = _TEXT) -> SlackBlock:
     return {"type": "section", "text": _plain(text, limit)}
 
 
-def heading(text: str) -> Block:
+def heading(text: str) -> SlackBlock:
     return {"type": "header", "text": _plain(text, 150)}
 
 
-def aside(text: str) -> Block:
+def aside(text: str) -> SlackBlock:
     return {"type": "context", "elements": [_plain(text, 1000)]}
 
 
-def code(text: str, limit: int = _TEXT) -> Block:
+def code(text: str, limit: int = _TEXT) -> SlackBlock:
     """A zero-width space after a backtick keeps it from closing the fence."""
     inside = escaped(re.sub(r"`(?=`|$)|^(?=`)", "\\g<0>\u200b", text), limit)
     return {"type": "section", "text": {"type": "mrkdwn", "text": f"```\n{inside}\n```", "verbatim": True}}
 
 
-def button(label: str, action: str, value: str, url: str | None = None) -> Block:
+def button(label: str, action: str, value: str, url: str | None = None) -> SlackBlock:
     found = {"type": "button", "text": _plain(label, _LABEL), "action_id": action, "value": value}
     return found | ({"url": url} if url else {})
 
 
-def link(label: str, url: str | None) -> list[Block]:
+def link(label: str, url: str | None) -> list[SlackBlock]:
     usable = url and len(url) <= _URL and re.fullmatch(r"https?://\S+", url)
     return [button(label, "open", "-", url)] if usable else []
 
 
-def actions(*buttons: Block) -> list[Block]:
+def actions(*buttons: SlackBlock) -> list[SlackBlock]:
     return [{"type": "actions", "elements": list(buttons)}] if buttons else []
 
 
-def _plain(text: str, limit: int) -> Block:
+def _plain(text: str, limit: int) -> SlackBlock:
     return {"type": "plain_text", "text": escaped(text, limit), "emoji": False}

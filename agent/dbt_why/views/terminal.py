@@ -113,7 +113,9 @@ def rows(labelled: list[tuple[str, str]], width: int) -> Iterator[Text]:
             else textwrap.wrap(value, room, break_on_hyphens=False, break_long_words=False)
         )
         for number, line in enumerate(lines):
-            yield Text.assemble((f"  {'' if number else label:<{_LABEL}}", "cyan"), (line, "bold" * (label == "then")))
+            yield Text.assemble(
+                (f"  {'' if number else label:<{_LABEL}}", "cyan"), (line, "bold" if label == "then" else "")
+            )
 
 
 def _evidence(evidence: Evidence) -> Iterator[Text]:

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from dbt_why.base.text import listed, plural
+from dbt_why.base.wordings import without
 from dbt_why.report import Changes, Diagnosis, Evidence, Failure, Finding, Impact, Job, Report
 from dbt_why.runs.run import name_of
 from dbt_why.views.trend import trend
 
 _UNITS = (("day", 86400, 2), ("hour", 3600, 2), ("minute", 60, 1), ("second", 1, 0))
-_EXCERPT = re.compile(r"^[ \t]*LINE \d+:.*(?:\n[ \t]*\^+[ \t]*$)?\n?", re.MULTILINE)
 _EXPOSURES = 2
 _STANDING = 10
 _BLAME = {
@@ -41,7 +41,11 @@ def headline(report: Report, absolute: bool = False) -> str:
     parts = [command, f"target {run.target or 'not recorded'}"]
     if report.job and report.job.service != "local":
         told = not run.command or command in (report.job.step or "")
-        parts = [_job_and_step(report.job), *[command] * (not told), *parts[1:] * bool(run.target)]
+        parts = [_job_and_step(report.job)]
+        if not told:
+            parts.append(command)
+        if run.target:
+            parts.append(f"target {run.target}")
     if report.job and report.job.branch:
         parts.append(f"branch {report.job.branch}")
     parts.append(f"{report.status} {when}")
@@ -54,7 +58,9 @@ def _job_and_step(job: Job) -> str:
     """`Airflow nightly, task orders.run, attempt 2`."""
     service, step = _SERVICES.get(job.service, ("", "step"))
     parts = [f"{service} {job.name}".strip(), job.step and f"{step} {job.step}"]
-    return ", ".join(filter(None, [*parts, f"attempt {job.attempt}" * (job.attempt > 1)]))
+    if job.attempt > 1:
+        parts.append(f"attempt {job.attempt}")
+    return ", ".join(filter(None, parts))
 
 
 def without_scratch(text: str) -> str:
@@ -93,7 +99,7 @@ def counted(nodes: list[str]) -> str:
 
 def gist(failure: Failure) -> str:
     """The message without the warehouse's own excerpt, for where the user's line is shown instead."""
-    return _EXCERPT.sub("", failure.message).strip()
+    return without("views.excerpt", failure.message).strip()
 
 
 def change_heading(changes: Changes) -> str:
@@ -124,17 +130,23 @@ def advice(diagnosis: Diagnosis) -> list[tuple[str, str]]:
     return [(label, value) for label, value in rows.items() if value]
 
 
-def closing(report: Report) -> list[tuple[str, str]]:
-    """The labelled lines about the whole run."""
+def _way_back(report: Report) -> list[tuple[str, str]]:
+    """The labelled lines that say how to run the job again."""
     rows = [("then", report.rerun)] if report.rerun else []
     rows += [("", note) for note in report.rerun_notes]
     if report.job and report.job.way_back and report.status == "failed":
         rows.append(("or" if report.rerun else "rerun", report.job.way_back))
+    return rows
+
+
+def closing(report: Report) -> list[tuple[str, str]]:
+    """The labelled lines about the whole run."""
+    rows = _way_back(report)
     if report.job and report.job.url:
         rows.append(("run", report.job.url))
     blocked = {node for diagnosis in report.diagnoses for node in diagnosis.impact.skipped}
     if rest := [node for node in report.skipped if node not in blocked]:
-        rows.append(("skipped", counted(rest) + " more" * bool(blocked)))
+        rows.append(("skipped", f"{counted(rest)} more" if blocked else counted(rest)))
     if report.standing_failures:
         rows.append(("earlier", still_failing(report)))
     if report.warnings:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dbt_why.apps.bot.slack import retrying, turns
-from dbt_why.apps.bot.slack.client import Refused, Slack, to_webhook
+from dbt_why.apps.bot.slack.client import Slack, SlackRefused, to_webhook
 from dbt_why.apps.bot.slack.sending import announce
 from dbt_why.base.settings import Settings
 from dbt_why.orchestrators import explain_run
@@ -91,7 +91,7 @@ def test_a_post_with_no_key_and_a_webhook_are_retried_and_a_refusal_is_not(slack
     slack.refusals = {"chat.postMessage": [REPLY_LOST, "is_archived"], "/hook": [503, DROPPED]}
     Slack().post("C1", said("digest"))
     to_webhook(f"{slack.base}/hook", said("digest"))
-    with pytest.raises(Refused):
+    with pytest.raises(SlackRefused):
         Slack().post("C1", said("digest"))
     assert len(slack.messages) == len(slack.sent("/hook")) == 1
 

@@ -83,6 +83,23 @@ def test_the_llm_is_scored_beside_the_rules(cli, tmp_path):
     assert found["llm_usage"] == {"model": "m", "calls": 2, "cached": 0, "accepted": 1, "rejected": 1, "tokens": 200}
 
 
+def test_the_llm_gets_the_same_prompt_and_tools_as_in_explain(cli, case):
+    recording = case("sigkill")
+    search = {"name": "search_log", "arguments": json.dumps({"text": "Began running"})}
+    call = {"content": None, "tool_calls": [{"id": "1", "type": "function", "function": search}]}
+    state = ["--state", recording / "state"] if (recording / "state").is_dir() else []
+    sent = []
+    for command in (["explain", recording / "project", *state], ["eval", recording]):
+        with Endpoint(call, "no idea") as endpoint:
+            cli(*command, "--model", "m", env={"OPENAI_BASE_URL": endpoint.url})
+        sent.append(endpoint.requests)
+    by_explain, by_eval = sent
+    assert "search_log" in [tool["function"]["name"] for tool in by_eval[0]["tools"]]
+    result = by_eval[1]["messages"][-1]
+    assert result["role"] == "tool" and "Began running" in result["content"]
+    assert by_eval == by_explain
+
+
 def test_a_saved_case_is_redacted_and_replays_once_labelled(cli, case):
     recording = case("upstream-rename")
     folder = recording / "project"

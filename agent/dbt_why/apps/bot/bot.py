@@ -10,9 +10,9 @@ from dbt_why.apps.bot.buttons import pressed
 from dbt_why.apps.bot.diagnosing import Diagnoser
 from dbt_why.apps.bot.events import SlackEvent
 from dbt_why.apps.bot.queue import Claim
-from dbt_why.apps.bot.replies import Question, Reply
+from dbt_why.apps.bot.replies import Replier, Reply
 from dbt_why.apps.bot.slack.alerts import SHARED, Alerts
-from dbt_why.apps.bot.slack.client import Refused
+from dbt_why.apps.bot.slack.client import SlackRefused
 from dbt_why.apps.bot.slack.retrying import SlackDown
 from dbt_why.apps.bot.slack.routes import EVERY_JOB, Audience
 from dbt_why.apps.bot.workers import TRIES
@@ -50,13 +50,13 @@ class Bot:
                 slack.whisper(event.channel, event.user, reply.message, event.thread)
             elif reply:
                 self._post(event, claim, reply)
-        except Refused as error:
+        except SlackRefused as error:
             _LOG.warning(str(error), extra={"fields": {"event": claim.key}})
             message = said(_INVITE if error.of_the_channel else f"I could not answer: {error}")
             if event.respond_to:
                 slack.respond(event.respond_to, message)
             else:
-                with suppress(Refused):
+                with suppress(SlackRefused):
                     slack.post(event.channel, message, event.thread, claim.key)
 
     def _reply(self, event: SlackEvent, claim: Claim) -> Reply | None:
@@ -65,12 +65,12 @@ class Bot:
         if claim.tries >= TRIES:  # it may be this very event that kills the process
             return Reply(said(_SORRY))
         audience = Audience(self.diagnoser.settings, event.channel)
-        question = Question(event, claim.key, self.diagnoser, audience)
+        replier = Replier(event, claim.key, self.diagnoser, audience)
         try:
             if event.kind == "question":
-                return question.reply()
+                return replier.reply()
             if event.action == "pick":
-                return question.diagnosis(question.card_of(event.text))
+                return replier.diagnosis(replier.card_of(event.text))
             return Reply(pressed(event, self.diagnoser, audience))
         except SlackDown:
             raise
@@ -103,7 +103,7 @@ class Bot:
             if claim.tries < TRIES and (isinstance(error, ServiceDown | NotReady) or not plain):
                 raise
             _LOG.exception("the run was not announced", extra={"fields": {"event": claim.key}})
-            failed_to = "post its alert" if isinstance(error, Refused) else "read it"
+            failed_to = "post its alert" if isinstance(error, SlackRefused) else "read it"
             reason = without_scratch(str(error)) if plain else _SORRY
             self._tell_someone(f"A run ended, and I could not {failed_to}: {reason}\n{event.text}")
 

@@ -14,10 +14,10 @@ from dbt_why.errors import UnusableInput
 from dbt_why.explain.pipeline import explain
 from dbt_why.runs.sources.files import Console, RunFiles
 from dbt_why.views import slack as view
-from dbt_why.views.slack_blocks import Message, actions, button, plain, said
+from dbt_why.views.slack_blocks import SlackMessage, actions, button, plain, said
 
 
-def pressed(event: SlackEvent, diagnoser: Diagnoser, audience: Audience) -> Message:
+def pressed(event: SlackEvent, diagnoser: Diagnoser, audience: Audience) -> SlackMessage:
     memory = diagnoser.history.memory
     if not (card := diagnoser.remembered(event.text, audience)):
         raise UnusableInput("that answer is no longer in the history; ask again")
@@ -37,7 +37,7 @@ def pressed(event: SlackEvent, diagnoser: Diagnoser, audience: Audience) -> Mess
     if event.action == "right":
         return said("Recorded as right.")
     text = "Recorded as wrong. A saved case can become a regression test."
-    return Message(text, [plain(text), *actions(button("Save as an eval case", "save", event.text))])
+    return SlackMessage(text, [plain(text), *actions(button("Save as an eval case", "save", event.text))])
 
 
 def _save(card: Card, key: str, diagnoser: Diagnoser) -> str:

@@ -158,7 +158,8 @@ class Diagnoser:
         settings, usage, today = self.settings, LlmUsage(model=""), f"{datetime.now(UTC):%F}"
         if settings.model:
             left = settings.slack_daily_tokens - (self.history.memory.get(Spend, today) or Spend()).tokens
-            notes += [_SPENT] * (left <= 0)
+            if left <= 0:
+                notes.append(_SPENT)
             capped = {"agent_tokens": min(left, settings.agent_tokens)} if left > 0 else {"model": None}
             settings = settings.model_copy(update=capped)
         try:

@@ -45,7 +45,9 @@ def http_app(
         state = health()
         return JSONResponse(state, 200 if state["ok"] else 503)
 
-    routes = [Route("/healthz", healthz), *[Route("/slack/events", from_slack, methods=["POST"])] * bool(bolt)]
+    routes = [Route("/healthz", healthz)]
+    if bolt:
+        routes.append(Route("/slack/events", from_slack, methods=["POST"]))
     routes += [
         Route(f"/webhooks/{name}", partial(from_service, webhook), methods=["POST"])
         for name, webhook in WEBHOOKS.items()

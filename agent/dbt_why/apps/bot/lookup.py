@@ -37,7 +37,7 @@ class Candidate:
 
 
 @dataclass
-class Lookup:
+class FoundFailures:
     choices: list[Candidate] = field(default_factory=list)
     named: bool = False
     unknown: str = ""
@@ -45,9 +45,9 @@ class Lookup:
     notes: list[str] = field(default_factory=list)
 
 
-def look_up(question: str, alert: str, audience: Audience, history: History) -> Lookup:
+def look_up(question: str, alert: str, audience: Audience, history: History) -> FoundFailures:
     """Each job's latest failure that fits. With no name in the question or the alert above it, the one latest."""
-    found = Lookup()
+    found = FoundFailures()
     visible = [c for c in (*_recorded(history), *_hosted(found.notes)) if _is_visible(c, audience, history)]
     failed = sorted(visible, key=lambda candidate: candidate.at, reverse=True)
     subject = " ".join(name.strip() for groups in _SUBJECT.findall(question)[:1] for name in groups if name)
@@ -60,7 +60,7 @@ def look_up(question: str, alert: str, audience: Audience, history: History) -> 
             return 0
         # An alert has many words, so it names a job only with all of that job's.
         own = _words(candidate.job.rpartition(" (")[0] or without_branch(candidate.job))
-        return len(asked & job) + 2 * bool(nodes) + len(own) * (own <= alerted)
+        return len(asked & job) + (2 if nodes else 0) + (len(own) if own <= alerted else 0)
 
     scores = list(map(score, failed))
     if best := max(scores, default=0):

@@ -52,10 +52,15 @@ def opened(origin: Origin, slack: Slack) -> Iterator[RunFiles | None]:
             paths = [Path(scratch, re.sub(r"[^\w.-]|^\.", "_", file.name[-100:])) for file in origin.files]
             for file, path in zip(origin.files, paths, strict=True):
                 slack.download(file.url, path)
-            first = min(
-                paths, key=lambda p: _FIRST.index(p.name) if p.name in _FIRST else 3 + (p.suffix in (".json", ".yml"))
-            )
+            first = min(paths, key=_reading_order)
             with open_source(str(first), Path(scratch)) as files:
                 yield files
     else:
         yield RunFiles(console=Console("the message", origin.text)) if origin.text else None
+
+
+def _reading_order(path: Path) -> int:
+    """Rank an attachment: dbt's log and results first, then other logs and archives, then other JSON and YAML."""
+    if path.name in _FIRST:
+        return _FIRST.index(path.name)
+    return len(_FIRST) + 1 if path.suffix in (".json", ".yml") else len(_FIRST)

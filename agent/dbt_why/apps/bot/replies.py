@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from dbt_why.apps.bot.diagnosing import Diagnoser
 from dbt_why.apps.bot.events import SlackEvent, all_text, attachments
-from dbt_why.apps.bot.lookup import Candidate, Lookup, look_up
+from dbt_why.apps.bot.lookup import Candidate, FoundFailures, look_up
 from dbt_why.apps.bot.origins import origin_in
-from dbt_why.apps.bot.slack.client import Refused
+from dbt_why.apps.bot.slack.client import SlackRefused
 from dbt_why.apps.bot.slack.records import Card, Origin, Thread
 from dbt_why.apps.bot.slack.routes import Audience
 from dbt_why.apps.digest.wording import when
@@ -17,7 +17,7 @@ from dbt_why.errors import UnusableInput
 from dbt_why.history.identity import job_name
 from dbt_why.runs.sources.services import is_run_url
 from dbt_why.views import slack as view
-from dbt_why.views.slack_blocks import Message, actions, button, plain, said
+from dbt_why.views.slack_blocks import SlackMessage, actions, button, plain, said
 
 _ABOUT_A_FAILURE = re.compile(
     r"\b(?:fail\w*|errors?|broke\w*|crash\w*|red|happened|job|explain|latest)\b"
@@ -35,13 +35,13 @@ _LATEST = "You named no run, so this is the latest failure."
 
 @dataclass
 class Reply:
-    message: Message
+    message: SlackMessage
     thread: Thread | None = None
     """What the thread should remember from now on."""
 
 
 @dataclass
-class Question:
+class Replier:
     event: SlackEvent
     key: str
     diagnoser: Diagnoser
@@ -69,10 +69,11 @@ class Question:
         if found.unknown or len(found.choices) > 1:
             lead = f"I know of no failure of {found.unknown}. Is it one of these?" if found.unknown else _SEVERAL
             return Reply(_choices(" ".join([lead, *self.notes]), found.choices))
-        self.notes += [_LATEST] * (not found.named)
+        if not found.named:
+            self.notes.append(_LATEST)
         return self._about(self.card_of(found.choices[0].reference), terse)
 
-    def _look_up(self, alert: str) -> Lookup:
+    def _look_up(self, alert: str) -> FoundFailures:
         diagnoser = self.diagnoser
         arguments = (self.event.text, alert, self.audience, diagnoser.history)
         found = look_up(*arguments)
@@ -84,7 +85,7 @@ class Question:
         return found
 
     def _follow_up(self, card: Card | None, thread: Thread) -> Reply | None:
-        found = self._look_up("") if _A_JOB.search(self.event.text) else Lookup()
+        found = self._look_up("") if _A_JOB.search(self.event.text) else FoundFailures()
         if card and found.named and job_name(card.report) not in (choice.job for choice in found.choices):
             return self._about(self.card_of(found.choices[0].reference))
         reply = self._answer(card, thread)
@@ -122,12 +123,12 @@ class Question:
             return "", None
         try:
             first = self.diagnoser.slack.first_of_thread(self.event.channel, self.event.thread)
-        except Refused as error:
+        except SlackRefused as error:
             raise UnusableInput(f"I could not read the top of this thread ({error}). {_HOW}") from error
         text = all_text(first)
         return text, origin_in(text, attachments(first), self.diagnoser.library.playbook)
 
 
-def _choices(text: str, choices: list[Candidate]) -> Message:
+def _choices(text: str, choices: list[Candidate]) -> SlackMessage:
     buttons = (button(f"{c.job[:48]}, {when(c.at)}", f"pick:{n}", c.reference) for n, c in enumerate(choices))
-    return Message(text, [plain(text), *actions(*buttons)])
+    return SlackMessage(text, [plain(text), *actions(*buttons)])

@@ -45,10 +45,11 @@ def serve(host: str, port: int, settings: Settings, project: Path | None, probe:
 
 
 def _missing(settings: Settings, project: Path | None, probe: bool) -> list[str]:
-    missing = ["set SLACK_BOT_TOKEN"] * (not _secret("SLACK_BOT_TOKEN"))
+    missing = [] if _secret("SLACK_BOT_TOKEN") else ["set SLACK_BOT_TOKEN"]
     if not _secret("SLACK_APP_TOKEN") and not _secret("SLACK_SIGNING_SECRET"):
         missing.append("set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP")
-    missing += ["--probe needs --project"] * (probe and not project)
+    if probe and not project:
+        missing.append("--probe needs --project")
     try:
         if project:
             from_folder(project)

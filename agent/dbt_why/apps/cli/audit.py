@@ -57,4 +57,4 @@ def audit(
         output.show(view.render(result, output.width(), evidence))
         for note in result.notes:
             output.note(note)
-    raise typer.Exit(bool(result.findings))
+    raise typer.Exit(1 if result.findings else 0)

@@ -44,4 +44,4 @@ def evaluate(
         return
     evaluation = (evaluate_questions if questions or cases.suffix == ".jsonl" else replay)(cases, library, settings)
     print(evaluation.model_dump_json(indent=2) if format == "json" else printable("\n".join(render(evaluation))))
-    raise typer.Exit(not evaluation.holds(minimum))
+    raise typer.Exit(0 if evaluation.holds(minimum) else 1)

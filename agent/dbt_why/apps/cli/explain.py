@@ -1,6 +1,7 @@
 """dbt-why explain."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -53,7 +54,6 @@ def explain(
 ) -> None:
     """Diagnose one run. Exits 0 if it passed, 1 if it failed, and 2 if the input cannot be used."""
     from dbt_why.base.settings import Probing, load_settings
-    from dbt_why.base.sharing import shareable
     from dbt_why.explain.pipeline import explain as explain_run
     from dbt_why.history.open import open_history
     from dbt_why.playbook.library import Library
@@ -77,15 +77,24 @@ def explain(
             llm = llm_stage(Workspace(files, library, settings, state, probing, invocation, history), output.step)
         report = explain_run(files, library, state, invocation, probing, history, llm=llm)
     report.notes += notes
+    status = 1 if report.diagnoses else 0
     if show_probes and format is not Format.json:
         output.show_queries(report.probes)
-        raise typer.Exit(bool(report.diagnoses))
+        raise typer.Exit(status)
     if show_prompt:
         for prompt in prompts:
             output.show_messages(prompt.messages)
         if not report.diagnoses:
             output.note("the run passed, so nothing would be sent")
-        raise typer.Exit(bool(report.diagnoses))
+        raise typer.Exit(status)
+    _show(report, format, evidence, settings, files.root if files.in_place else None)
+    output.tokens(report.llm)
+    raise typer.Exit(status)
+
+
+def _show(report: "Report", format: Format, evidence: bool, settings: "Settings", project: Path | None) -> None:
+    from dbt_why.base.sharing import shareable
+
     if format in (Format.markdown, Format.github):
         report = shareable(report, settings.share_rows)
     if format is Format.json:
@@ -100,15 +109,13 @@ def explain(
         if not patches:
             output.note("no fix here is mechanical, so there is no patch")
     elif format is Format.github:
-        output.to_github(report, files.root if files.in_place else None)
+        output.to_github(report, project)
     else:
         from dbt_why.views import terminal
 
         output.show(terminal.render(report, output.width(), evidence))
         for note in report.notes:
             output.note(note)
-    output.tokens(report.llm)
-    raise typer.Exit(bool(report.diagnoses))
 
 
 def _preview(library: "Library", settings: "Settings", prompts: "list[Prompt]") -> "LlmStage":

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dbt_why.report import Report
 
 
-class Format(StrEnum):
+class RunFormat(StrEnum):
     text = "text"
     json = "json"
     markdown = "markdown"
@@ -29,29 +29,29 @@ def run(
     pause: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="The wait before each retry.")] = 30,
     job: Annotated[str | None, typer.Option(metavar="NAME", help="The job's name in the history.")] = None,
     state: StateOption = None,
-    format: Annotated[Format, typer.Option(help="How to print the result.")] = Format.text,
+    format: Annotated[RunFormat, typer.Option(help="How to print the result.")] = RunFormat.text,
 ) -> None:
     """Run dbt, explain a failure, retry what can clear unaided, and exit with dbt's status."""
     from dbt_why.apps.run.attempts import Options
     from dbt_why.apps.run.attempts import run as run_dbt
     from dbt_why.apps.run.process import STDERR, STDOUT
 
-    stdout = STDERR if format in (Format.json, Format.markdown) else STDOUT
+    stdout = STDERR if format in (RunFormat.json, RunFormat.markdown) else STDOUT
     options = Options(retries, pause, job, state, stdout)
     status = run_dbt(command, options, _note, lambda report, project: _show(report, project, format))
     _release_closed_streams()
     raise typer.Exit(status)
 
 
-def _show(report: "Report", project: Path | None, format: Format) -> None:
+def _show(report: "Report", project: Path | None, format: RunFormat) -> None:
     from dbt_why.views import markdown, terminal
 
     with suppress(BrokenPipeError, SystemExit):  # rich exits with a status of its own when the reader has gone
-        if format is Format.json:
+        if format is RunFormat.json:
             print(report.model_dump_json(indent=2))
-        elif format is Format.markdown:
+        elif format is RunFormat.markdown:
             print(markdown.render(output.for_sharing(report)), end="")
-        elif format is Format.github:
+        elif format is RunFormat.github:
             output.to_github(output.for_sharing(report), project)
         else:
             if report.diagnoses:

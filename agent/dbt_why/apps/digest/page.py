@@ -20,7 +20,7 @@ _SHORTEST = timedelta(minutes=10)
 
 def render(digest: Digest) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string((files("dbt_why.views") / "digest.html").read_text(encoding="utf-8"))
+    template = environment.from_string((files("dbt_why.apps.digest") / "digest.html").read_text(encoding="utf-8"))
     lanes, ticks = _timeline(digest)
     return template.render(
         digest=digest, words=digest_wording, wording=wording, shorten=shorten, lineage=lineage, lanes=lanes, ticks=ticks

@@ -4,13 +4,13 @@ from dbt_why.apps.digest import wording as words
 from dbt_why.apps.digest.model import Digest
 from dbt_why.base.text import shorten
 from dbt_why.views.slack import of_diagnosis
-from dbt_why.views.slack_blocks import Block, Message, aside, heading, plain
+from dbt_why.views.slack_blocks import SlackBlock, SlackMessage, aside, heading, plain
 
 _IN_FULL = 3
 _IN_BRIEF = 8
 
 
-def of_digest(digest: Digest) -> Message:
+def of_digest(digest: Digest) -> SlackMessage:
     """What could not be read comes before the causes, so that a cut never removes it."""
     standing = words.standing_groups(digest)
     blocks = [heading(words.headline(digest)), aside(words.totals(digest))]
@@ -22,10 +22,10 @@ def of_digest(digest: Digest) -> Message:
         blocks += of_diagnosis(group.diagnosis, words.details(group))
     for title, lines in words.closing(digest):
         blocks += _list(title, lines)
-    return Message(f"dbt digest: {words.headline(digest)}", blocks)
+    return SlackMessage(f"dbt digest: {words.headline(digest)}", blocks)
 
 
-def _list(title: str, lines: list[str]) -> list[Block]:
+def _list(title: str, lines: list[str]) -> list[SlackBlock]:
     shown = [f"• {shorten(line, 180)}" for line in lines[:_IN_BRIEF]]
-    more = [f"and {len(lines) - _IN_BRIEF:,} more"] * (len(lines) > _IN_BRIEF)
+    more = [f"and {len(lines) - _IN_BRIEF:,} more"] if len(lines) > _IN_BRIEF else []
     return [plain("\n".join([f"{title}:", *shown, *more]))] if lines else []

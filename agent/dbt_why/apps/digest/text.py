@@ -24,7 +24,7 @@ def render(digest: Digest, width: int) -> Iterator[Text]:
     for number, group in enumerate(standing, 1):
         diagnosis, failure = group.diagnosis, group.diagnosis.failures[0]
         yield Text()
-        yield Text(f"{number}. " * (len(standing) > 1)) + terminal.title(diagnosis, diagnosis.summary)
+        yield Text(f"{number}. " if len(standing) > 1 else "") + terminal.title(diagnosis, diagnosis.summary)
         yield from terminal.failure_lines(failure, width)
         yield from terminal.change_lines(diagnosis)
         yield from terminal.rows(words.details(group), width)

@@ -95,10 +95,12 @@ def details(group: Group) -> list[tuple[str, str]]:
     """The labelled lines under a cause, with the way back for each job."""
     rows, jobs = [("in", reach(group)), *wording.advice(group.diagnosis)], failing_jobs(group)
     for job in jobs[:JOBS_SHOWN]:
-        rows += [("job", job.job)] * (len(group.jobs) > 1)
+        if len(group.jobs) > 1:
+            rows.append(("job", job.job))
         rows += [("then", job.rerun), *(("", note) for note in job.rerun_notes)] if job.rerun else []
         rows += [("or" if job.rerun else "rerun", job.way_back)] if job.way_back else []
-        rows += [("run", job.url or job.source)] * (job.source != HISTORY or bool(job.url))
+        if job.url or job.source != HISTORY:
+            rows.append(("run", job.url or job.source))
     if len(jobs) > JOBS_SHOWN:
         rows.append(("", f"and {plural(len(jobs) - JOBS_SHOWN, 'more job')}; --format json lists each"))
     return rows
@@ -114,12 +116,13 @@ def attempt(item: Unreported) -> str:
 
 
 def warning(item: Warned) -> str:
-    rows = f"{item.rows_before or 0:,} to " * (item.state == "growing") + plural(item.rows, "row") if item.rows else ""
+    before = f"{item.rows_before or 0:,} to " if item.state == "growing" else ""
+    rows = before + plural(item.rows, "row") if item.rows else ""
     return f"{name_of(item.node)} in {item.job}: " + ", ".join(filter(None, (item.state, rows)))
 
 
 def standing_warnings(digest: Digest) -> list[str]:
-    return [f"{plural(digest.standing_warnings, 'older warning')} did not grow"] * bool(digest.standing_warnings)
+    return [f"{plural(digest.standing_warnings, 'older warning')} did not grow"] if digest.standing_warnings else []
 
 
 def cleared(group: Group) -> str:

@@ -41,7 +41,7 @@ class Label(BaseModel):
         return data
 
 
-class Fault(BaseModel):
+class LabelledFault(BaseModel):
     """A silent fault that really happened."""
 
     node: str
@@ -66,7 +66,7 @@ class Expected(BaseModel):
     adapter: str | None = None
     failures: list[Label] = []
     skipped: list[str] | None = None
-    faulty: list[Fault] | None = None
+    faulty: list[LabelledFault] | None = None
     """Present in a case for the audit."""
     healthy: list[LookAlike] = []
 

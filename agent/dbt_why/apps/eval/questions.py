@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from dbt_why.apps.eval.cases import Fault, read_labels
+from dbt_why.apps.eval.cases import LabelledFault, read_labels
 from dbt_why.apps.eval.marks import Mark
 from dbt_why.errors import UnusableInput
 from dbt_why.report import Answer
@@ -42,7 +42,7 @@ def symptom_marks(question: LabelledQuestion, answer: Answer) -> Iterator[Mark]:
         yield Mark(figure=figure, right=right, detail=detail, cause=question.cause)
 
 
-def fault_marks(fault: Fault, answer: Answer) -> Iterator[Mark]:
+def fault_marks(fault: LabelledFault, answer: Answer) -> Iterator[Mark]:
     got = [(finding.node, finding.cause) for finding in answer.findings[:3]]
     for figure, depth in (("first", 1), ("top3", 3)):
         right = any(fault.is_named_by(*pair) for pair in got[:depth])

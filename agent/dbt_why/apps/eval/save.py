@@ -45,6 +45,17 @@ def _contents(files: RunFiles, report: Report, state: Path | None) -> Iterator[t
         learn_manifest(earlier)
     if log:
         yield "project/logs/dbt.log", _redacted_lines(log)
+    yield from _artifacts(files, report, state)
+    for name, text in files.files_read():
+        if not name.startswith("target/") or "/run/" in name:
+            yield (
+                f"project/{name}",
+                redact_for_others(_CUSTOM_PATH.sub("# ", text) if name == "dbt_project.yml" else text),
+            )
+
+
+def _artifacts(files: RunFiles, report: Report, state: Path | None) -> Iterator[tuple[str, str]]:
+    """The name in the case and the redacted text of each JSON artifact."""
     artifacts = {name: files.target / name for name in ("manifest.json",) if files.target}
     artifacts |= {
         Path(name).name: files.root / name for name in report.run.files if files.root and name.endswith(".json")
@@ -61,12 +72,6 @@ def _contents(files: RunFiles, report: Report, state: Path | None) -> Iterator[t
                 yield name, json.dumps(redact_tree(json.load(stream), clean=_cleaned))
         except (OSError, ValueError, RecursionError):
             continue  # the diagnosis did without it too
-    for name, text in files.files_read():
-        if not name.startswith("target/") or "/run/" in name:
-            yield (
-                f"project/{name}",
-                redact_for_others(_CUSTOM_PATH.sub("# ", text) if name == "dbt_project.yml" else text),
-            )
 
 
 def _cleaned(text: str) -> str:

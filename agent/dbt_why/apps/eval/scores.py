@@ -82,6 +82,8 @@ def tally(played: list[Played], known: set[tuple[str, str]]) -> Scores:
 def _counts(marks: Iterable[Mark]) -> dict[str, Count]:
     counts = {figure: Count() for figure in (*FIGURES, *FAULTS)}
     for mark in marks:
-        counts[mark.figure].count += mark.right != (mark.figure in FAULTS)
+        is_counted = not mark.right if mark.figure in FAULTS else mark.right
+        if is_counted:
+            counts[mark.figure].count += 1
         counts[mark.figure].of += 1
     return counts

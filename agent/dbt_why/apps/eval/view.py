@@ -15,7 +15,9 @@ def render(evaluation: Evaluation) -> Iterator[str]:
     )
     for name, scores in paths.items():
         shown = [miss for miss in scores.misses if name == "rules" or miss not in rules.misses]
-        yield from (f"{'known ' * miss.known}miss ({name}) {miss.case} {miss.figure}: {miss.detail}" for miss in shown)
+        for miss in shown:
+            label = "known miss" if miss.known else "miss"
+            yield f"{label} ({name}) {miss.case} {miss.figure}: {miss.detail}"
     for name, scores in paths.items():
         yield f"{name}: {_summary(scores)}"
     if usage := evaluation.llm_usage:

@@ -15,7 +15,7 @@ _BUILT_KINDS = ("model", "seed", "snapshot", "test", "unit_test", "function", "s
 
 
 @dataclass(frozen=True)
-class Results:
+class SavedResults:
     """A copy of an attempt's run_results.json, which any dbt command in the pause would replace."""
 
     content: bytes
@@ -28,7 +28,7 @@ class Retry:
     command: Command
     owed: frozenset[str] = frozenset()
     """The nodes that have failed or been skipped, and have not passed since."""
-    results: Results | None = None
+    results: SavedResults | None = None
 
     @contextmanager
     def prepared(self) -> Iterator[Command]:
@@ -44,7 +44,7 @@ class Retry:
             yield Command(self.command.launcher, (*self.command.arguments, "--state", state))
 
 
-def saved_results(run: Run, state: str | None = None) -> Results:
+def saved_results(run: Run, state: str | None = None) -> SavedResults:
     """The run's own results. Where it wrote none, those that it started from, in `state` or the target folder."""
     root, target = run.files.root, run.files.target
     assert root and target
@@ -52,7 +52,7 @@ def saved_results(run: Run, state: str | None = None) -> Results:
     content = (folder / "run_results.json").read_bytes()
     if run.results_file and str(run.invocation.id).encode() not in content:
         raise UnusableInput("another dbt command has replaced this attempt's results")
-    return Results(content, root, target)
+    return SavedResults(content, root, target)
 
 
 def unfinished(run: Run) -> frozenset[str]:

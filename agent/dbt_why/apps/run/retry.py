@@ -27,15 +27,8 @@ class Refusal:
 def next_retry(last: Retry, run: Run, report: Report) -> Retry | Refusal:
     """`last` is what led to this run: the typed command, or an earlier retry."""
     command = last.command
-    for diagnosis in report.diagnoses:
-        if reason := _lasting(diagnosis):
-            return Refusal(reason)
-    if not report.diagnoses:
-        return Refusal("the cause is not known")
-    if command.verb == "run-operation":
-        return Refusal("a macro may have written rows before it failed")
-    if not command.is_dbt or (command.verb is None and run.invocation.command not in _ONLY_LOOKING):
-        return Refusal("this is not a plain dbt command, so what else a repeat would do is not known")
+    if refusal := _refusal(command, run, report):
+        return refusal
     resume = _can_resume(command, run)
     if not resume and not last.results:
         if command.verb == "retry" and not run.results_file and _version(run) < _FIRST_WHOSE_RETRY_FORGETS_FLAGS:
@@ -51,6 +44,20 @@ def next_retry(last: Retry, run: Run, report: Report) -> Retry | Refusal:
     if _version(run) >= _FIRST_WHOSE_RETRY_FORGETS_FLAGS:
         return Retry(command.selecting(selectors(run, owed)), owed)
     return Retry(command.as_retry(), owed, saved_results(run))
+
+
+def _refusal(command: Command, run: Run, report: Report) -> Refusal | None:
+    """Why the causes or the kind of command rule out a retry, if they do."""
+    for diagnosis in report.diagnoses:
+        if reason := _lasting(diagnosis):
+            return Refusal(reason)
+    if not report.diagnoses:
+        return Refusal("the cause is not known")
+    if command.verb == "run-operation":
+        return Refusal("a macro may have written rows before it failed")
+    if not command.is_dbt or (command.verb is None and run.invocation.command not in _ONLY_LOOKING):
+        return Refusal("this is not a plain dbt command, so what else a repeat would do is not known")
+    return None
 
 
 def _picks_from_the_target_folder(command: Command, run: Run) -> bool:

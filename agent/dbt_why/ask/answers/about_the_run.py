@@ -9,7 +9,7 @@ from dbt_why.base.text import listed
 from dbt_why.explain.impact import owners_of
 from dbt_why.report import Diagnosis, Report
 from dbt_why.runs.artifacts.node import Node
-from dbt_why.runs.run import PASSED, kind_of, name_of
+from dbt_why.runs.run import PASSED, Run, kind_of, name_of
 from dbt_why.views import wording
 
 _SHOWN = 3
@@ -80,7 +80,8 @@ def _why_skipped(asked: Asked) -> Iterator[str]:
         yield from (
             f"{wording.counted(d.impact.skipped)} skipped because {_failed(d)} failed: {d.summary}." for d in blocking
         )
-        yield from ["Nothing was skipped."] * (not report.skipped)
+        if not report.skipped:
+            yield "Nothing was skipped."
 
 
 def _fate(asked: Asked, node: str) -> str:
@@ -88,12 +89,8 @@ def _fate(asked: Asked, node: str) -> str:
     diagnoses = asked.report.diagnoses
     if own := [d for d in diagnoses if node in (failure.node or failure.name for failure in d.failures)]:
         return f"it failed itself. {own[0].summary}"
-    runs = (
-        [run for run in asked.project.runs[:1] if run.invocation.id == asked.report.run.invocation_id]
-        if asked.project
-        else []
-    )
-    if any(outcome.id == node and outcome.status in PASSED for run in runs for outcome in run.outcomes):
+    run = _reported_run(asked)
+    if run and any(outcome.id == node and outcome.status in PASSED for outcome in run.outcomes):
         return "it ran and passed"
     if stopped := [diagnosis for diagnosis in diagnoses if diagnosis.stopped_the_run]:
         return f"dbt stopped before it was built. {stopped[0].summary}"
@@ -102,8 +99,14 @@ def _fate(asked: Asked, node: str) -> str:
         return "it is ephemeral, so it runs only inside the models that read it"
     left_out = any(node in diagnosis.impact.not_selected for diagnosis in diagnoses)
     return (
-        "the command did not select it" if left_out or (runs and not diagnoses) else "the run does not show it failing"
+        "the command did not select it" if left_out or (run and not diagnoses) else "the run does not show it failing"
     )
+
+
+def _reported_run(asked: Asked) -> Run | None:
+    """The project's latest run, if it is the one that the report is about."""
+    latest = asked.project.runs[0] if asked.project and asked.project.runs else None
+    return latest if latest and latest.invocation.id == asked.report.run.invocation_id else None
 
 
 def _what_changed(asked: Asked) -> Iterator[str]:
@@ -123,7 +126,8 @@ def _what_is_affected(asked: Asked) -> Iterator[str]:
             yield "dbt stopped before the end, so every selected model that it had not yet built is stale."
         if impact or not diagnosis.stopped_the_run:
             yield f"From {_failed(diagnosis)}: {impact or 'nothing downstream'}."
-        yield from [f"Not rebuilt: {listed(relations, 12)}."] * bool(relations)
+        if relations:
+            yield f"Not rebuilt: {listed(relations, 12)}."
     if not asked.diagnoses and asked.project and asked.nodes:
         below = asked.project.manifest.descendants(*asked.nodes)
         names = [name_of(node) for node in below if "test" not in kind_of(node)]

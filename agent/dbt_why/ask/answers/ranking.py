@@ -22,7 +22,7 @@ def ranked(question: str, findings: list[Finding], near: dict[str, float], cause
     """`near` and `causes` score nodes and causes from 0 to 1."""
     words = Lexicon({str(index): finding.summary for index, finding in enumerate(findings)}).scores(question)
     scores = [
-        near.get(f.node, 0) + causes.get(f.cause, 0) + _WORDS * words[str(index)] + _PROVEN * bool(f.proof.count)
+        near.get(f.node, 0) + causes.get(f.cause, 0) + _WORDS * words[str(index)] + (_PROVEN if f.proof.count else 0)
         for index, f in enumerate(findings)
     ]
     return [findings[index] for index in sorted(range(len(findings)), key=lambda index: -scores[index])]

@@ -26,7 +26,7 @@ class NoTools(Exception):
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelReply:
     text: str
     calls: list[dict[str, Any]]
     """Whole, because Gemini needs its own extra fields sent back."""
@@ -48,12 +48,12 @@ class Client:
         if self._client.base_url.host == "api.openai.com":
             self._options = {"store": False, "max_completion_tokens": _REASONING_TOKENS}
 
-    def complete(self, messages: list[Any], tools: list[Any], seconds_left: float) -> Reply:
+    def complete(self, messages: list[Any], tools: list[Any], seconds_left: float) -> ModelReply:
         request = {"model": self.usage.model, "messages": messages, **({"tools": tools} if tools else {})}
         key = [str(self._client.base_url), request]
         if (cached := self.cache.get(key)) and cached.keys() == {"text", "calls"}:
             self.usage.cached += 1
-            return Reply(**cached)
+            return ModelReply(**cached)
         response = self._send(request, min(self._timeout, seconds_left))
         try:
             reply = _reply(response)
@@ -84,7 +84,7 @@ class Client:
             raise NoAnswer(f"no usable reply from {self._client.base_url.host}: {shorten(str(error), 160)}") from error
 
 
-def _reply(response: Any) -> Reply:
+def _reply(response: Any) -> ModelReply:
     choice = response.choices[0]
     message = choice.message
     if message.refusal or choice.finish_reason == "content_filter":
@@ -93,4 +93,4 @@ def _reply(response: Any) -> Reply:
     if isinstance(content, list):  # Databricks sends parts
         content = "".join(part.get("text", "") for part in content if isinstance(part, dict))
     calls = [call.model_dump(exclude_none=True, warnings=False) for call in message.tool_calls or []]
-    return Reply(str(content), calls)
+    return ModelReply(str(content), calls)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dbt_why.ask.llm.answer import Grounds, ModelAnswer, Rejected, verified
-from dbt_why.ask.llm.client import Client, NoAnswer, NoTools, Reply
+from dbt_why.ask.llm.client import Client, ModelReply, NoAnswer, NoTools
 from dbt_why.ask.llm.prompt import Prompt, as_data, evidence_lines, prompt_text, repair_turn
 from dbt_why.ask.llm.toolbox import Toolbox, ToolFailed
 from dbt_why.base.progress import working
@@ -70,7 +70,7 @@ class Investigation:
                     raise
                 messages, repaired = [*messages, *repair_turn(reply.text, str(problems))], True
 
-    def _run(self, reply: Reply) -> list[dict[str, Any]]:
+    def _run(self, reply: ModelReply) -> list[dict[str, Any]]:
         assert self.toolbox
         calls = reply.calls[:_CALLS_PER_STEP]
         turn: list[dict[str, Any]] = [{"role": "assistant", "content": reply.text or None, "tool_calls": calls}]

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 
-from dbt_why.apps.bot.slack.client import Refused, Slack
+from dbt_why.apps.bot.slack.client import Slack, SlackRefused
 from dbt_why.apps.bot.slack.records import Card, Incident, Thread
 from dbt_why.apps.bot.slack.routes import Audience, channel_of_alert
 from dbt_why.apps.bot.slack.turns import turn_to_post
@@ -16,7 +16,7 @@ from dbt_why.history.store import History
 from dbt_why.report import Report
 from dbt_why.views import slack as view
 from dbt_why.views import wording
-from dbt_why.views.slack_blocks import Message, said
+from dbt_why.views.slack_blocks import SlackMessage, said
 
 MAX_INCIDENTS = 5
 _RUNS_KEPT = 50
@@ -47,7 +47,8 @@ class Alerts:
         standing = [d for d in report.diagnoses if not ((t := self.history.trend(job, d.fingerprint)) and t.fixed_at)]
         if report.job and report.job.service == "dbt-cloud":  # a person pressed Cancel, or a newer commit replaced it
             standing = [diagnosis for diagnosis in standing if diagnosis.cause != "cancelled"]
-        others, refusals = [f"this run failed for {plural(len(standing), 'cause')}"] * (len(standing) > 1), []
+        others = [f"this run failed for {plural(len(standing), 'cause')}"] if len(standing) > 1 else []
+        refusals = []
         for diagnosis in standing[:MAX_INCIDENTS]:
             alone = report.model_copy(
                 update={"diagnoses": [diagnosis], "skipped": [], "notes": [*others, *report.notes]}
@@ -55,7 +56,7 @@ class Alerts:
             try:
                 if channel := channel_of_alert(job, diagnosis, self.settings):
                     self._raise(f"{prefix}-{diagnosis.fingerprint}", channel, alone)
-            except Refused as refusal:  # one closed channel must not cost the other causes their alerts
+            except SlackRefused as refusal:  # one closed channel must not cost the other causes their alerts
                 refusals.append(refusal)
         if refusals:
             raise refusals[0]
@@ -87,7 +88,7 @@ class Alerts:
         """Shows the new count. Where the message was deleted, the incident is left with none."""
         try:
             self._show(incident)
-        except Refused:
+        except SlackRefused:
             anew = {"ts": None, "opened_by": run}
             return self.history.memory.change(
                 Incident, key, lambda old: old.model_copy(update=anew) if old and old.ts == incident.ts else old
@@ -113,7 +114,7 @@ class Alerts:
 
     def _resolve(self, key: str, incident: Incident, lead: str) -> None:
         incident.ts = incident.ts or self.slack.posted(incident.channel, None, _mark(key, incident))
-        with suppress(Refused):  # the message was deleted
+        with suppress(SlackRefused):  # the message was deleted
             self._show(incident, f"{lead}, after {plural(incident.count, 'failed run')}.")
         self.history.memory.change(Incident, key, lambda _: None)
 
@@ -121,7 +122,7 @@ class Alerts:
         if incident.ts:
             self.slack.update(incident.channel, incident.ts, self._message(incident, lead))
 
-    def _message(self, incident: Incident, lead: str = "") -> Message:
+    def _message(self, incident: Incident, lead: str = "") -> SlackMessage:
         card = self.history.memory.get(Card, incident.card)
         if not card or self.slack.is_shared(incident.channel):
             return said(lead or f"A dbt job failed. {SHARED}")

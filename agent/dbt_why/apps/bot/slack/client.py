@@ -15,13 +15,13 @@ from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 from dbt_why.apps.bot.slack.retrying import SlackDown, is_passing, retried
 from dbt_why.base import limits
 from dbt_why.errors import UnusableInput
-from dbt_why.views.slack_blocks import Message
+from dbt_why.views.slack_blocks import SlackMessage
 
 _RATE_RETRIES = 30
 _QUIET: dict[str, Any] = {"unfurl_links": False, "unfurl_media": False}
 
 
-class Refused(UnusableInput):
+class SlackRefused(UnusableInput):
     """Slack said no, and would say so again."""
 
     def __init__(self, message: str, reason: str | None) -> None:
@@ -50,11 +50,11 @@ class Slack:
             said = f"Slack refused {method.replace('_', '.')}: {reason or f'HTTP {status}'}"
             if is_passing(status, reason):
                 raise SlackDown(said) from None
-            raise Refused(said, reason) from None
+            raise SlackRefused(said, reason) from None
         except (OSError, HTTPException) as error:
             raise SlackDown(f"cannot reach Slack ({error})") from None
 
-    def post(self, channel: str, message: Message, thread: str | None = None, key: str = "") -> tuple[str, str]:
+    def post(self, channel: str, message: SlackMessage, thread: str | None = None, key: str = "") -> tuple[str, str]:
         """The channel's id and the message's ts. `key` lets `posted` find the message again."""
         key = key or str(uuid.uuid4())
         metadata = {"event_type": "dbt_why", "event_payload": {"key": key}}
@@ -83,17 +83,17 @@ class Slack:
                 if thread
                 else self._call_once("conversations_history", **query)
             )
-        except Refused:
+        except SlackRefused:
             return None
         marked = (
             m for m in found.get("messages") or [] if (m.get("metadata") or {}).get("event_payload") == {"key": key}
         )
         return next((str(message["ts"]) for message in marked), None)
 
-    def update(self, channel: str, ts: str, message: Message) -> None:
+    def update(self, channel: str, ts: str, message: SlackMessage) -> None:
         self.call("chat_update", channel=channel, ts=ts, **message.fields())
 
-    def whisper(self, channel: str, user: str, message: Message, thread: str | None) -> None:
+    def whisper(self, channel: str, user: str, message: SlackMessage, thread: str | None) -> None:
         self.call("chat_postEphemeral", channel=channel, user=user, thread_ts=thread, **message.fields())
 
     def first_of_thread(self, channel: str, thread: str) -> dict[str, Any]:
@@ -105,7 +105,7 @@ class Slack:
         found = self.call("conversations_info", channel=channel).get("channel") or {}
         return bool(found.get("is_ext_shared") or found.get("is_pending_ext_shared"))
 
-    def respond(self, url: str, message: Message) -> None:
+    def respond(self, url: str, message: SlackMessage) -> None:
         """To a slash command, in a channel that the bot is not in."""
         if self._is_slacks(url, "hooks"):
             to_webhook(url, message)
@@ -136,12 +136,12 @@ class Slack:
         return named.scheme == base.scheme and named.netloc in (base.netloc, f"{subdomain}.{base.netloc}")
 
 
-def to_webhook(url: str, message: Message) -> None:
+def to_webhook(url: str, message: SlackMessage) -> None:
     """A webhook cannot be asked what it has posted, so a reply that is lost gives a second message."""
     retried(lambda: _to_webhook_once(url, message))
 
 
-def _to_webhook_once(url: str, message: Message) -> None:
+def _to_webhook_once(url: str, message: SlackMessage) -> None:
     """The URL is a secret, so no error names it."""
     fields = message.fields()
     try:

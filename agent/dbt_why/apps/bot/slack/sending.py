@@ -13,13 +13,13 @@ from dbt_why.base.settings import Settings
 from dbt_why.errors import UnusableInput
 from dbt_why.history.open import kept_or_scratch
 from dbt_why.report import Report
-from dbt_why.views.slack_blocks import Message, aside
+from dbt_why.views.slack_blocks import SlackMessage, aside
 
 
 @dataclass(frozen=True)
 class DigestPoster:
     audience: Audience
-    send: Callable[[Message], object]
+    send: Callable[[SlackMessage], object]
 
     def post(self, whole: Digest, digest_of: Callable[[Callable[[Report], bool]], Digest]) -> None:
         """`digest_of` makes the digest again, of the runs that pass a test. Groups and the opening mix jobs."""
@@ -31,7 +31,7 @@ class DigestPoster:
         part.failed_beside = [note for note in part.failed_beside if note in whole.failed_beside]
         message = of_digest(part)
         heading, *rest = message.blocks
-        self.send(Message(message.text, [heading, aside(LEFT_OUT), *rest]))
+        self.send(SlackMessage(message.text, [heading, aside(LEFT_OUT), *rest]))
 
 
 def digest_poster(channel: str, settings: Settings) -> DigestPoster:
