@@ -134,7 +134,8 @@ def _written_since(files: RunFiles, start: datetime | None) -> bool:
 
 
 def _of_error(files: RunFiles, error: object) -> RunFiles:
-    """dbt wrote nothing, so the files that are there tell of an earlier run."""
+    """The task's error as the only thing to explain, for a task in which dbt wrote nothing."""
+    # The files that are there tell of an earlier run.
     return RunFiles(files.root, console=Console("the task's error", str(error) or repr(error)))
 
 
@@ -155,7 +156,8 @@ def _tell(log: Any, report: Report) -> None:
 
 @contextmanager
 def _never_raising(log: Any) -> Iterator[None]:
-    """An exception from a callback would take the place of dbt's own error."""
+    """Log any exception from the block as a warning, and go on."""
+    # An exception from a callback would take the place of dbt's own error.
     try:
         yield
     except Exception as error:
@@ -164,7 +166,8 @@ def _never_raising(log: Any) -> Iterator[None]:
 
 
 def _read(thing: object, *names: str) -> Any:
-    """A property of a context may raise, in a version or a kind of run that has no value for it."""
+    """Follow a chain of attributes, or return None if one is missing or raises."""
+    # A property of a context may raise, in a version or a kind of run that has no value for it.
     try:
         for name in names:
             thing = getattr(thing, name)

@@ -14,7 +14,9 @@ from dbt_why.base.text import listed, shorten
 
 
 class _Strict(MCPServer[None]):
-    """The SDK drops an argument that it does not know, and a misspelt one would get the answer to another question."""
+    """An MCP server that refuses an argument which the tool does not have."""
+
+    # The SDK drops an argument that it does not know, and a misspelt one would get the answer to another question.
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         for tool in (tool for tool in await self.list_tools() if tool.name == name):

@@ -198,7 +198,10 @@ class Conversation:
         return Answer(answer=text, causes=last.causes, findings=last.findings[:1])
 
     def _named_in_report(self, question: str) -> list[str]:
-        """Tests, and any node of a run that has no manifest."""
+        """The failed or skipped nodes that the question names.
+
+        This finds tests, and the nodes of a run with no manifest.
+        """
         report = self.workspace.report
         words = set(re.findall(r"\w+", question.lower()))
         known = (

@@ -20,7 +20,7 @@ _TURNS = 6
 
 
 def investigate(conversation: Conversation, question: str, on_step: Callable[[str], None]) -> Answer:
-    """The rules' answer stands if there is no model, or if the model gives none that passes verification."""
+    """Answer with the model. Returns the rules' answer if there is no model, or none of its answers is verified."""
     answer, workspace = conversation.ask(question), conversation.workspace
     settings = workspace.settings
     if not settings.model:
@@ -64,7 +64,8 @@ def _toolbox(workspace: Workspace) -> Toolbox:
 
 
 def starting_evidence(conversation: Conversation, answer: Answer) -> list[Evidence]:
-    """Enough for an endpoint that cannot call tools."""
+    """The evidence for the first prompt: the rules' answer, the top findings and their playbook entries."""
+    # This must be enough for an endpoint that cannot call tools.
     entries = conversation.workspace.library.playbook.entries
     given = [
         derived("answer", answer.answer, None),
@@ -86,7 +87,7 @@ def prompt_for(conversation: Conversation, given: list[Evidence]) -> Prompt:
 
 
 def _settled_cause(conversation: Conversation, answer: Answer) -> str | None:
-    """As in `explain`, a model may not overrule a cause that the run's evidence states."""
+    """The answer's one cause if the report is certain of it. As in `explain`, a model may not overrule that."""
     report = conversation.workspace.report
     certain = (
         {d.cause for d in report.diagnoses if d.confidence == "certain"} if report and not answer.findings else set()

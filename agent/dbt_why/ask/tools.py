@@ -136,7 +136,8 @@ def probe(workspace: Workspace, name: str = "") -> Iterator[Evidence]:
 
 
 def toolbox(workspace: Callable[[], Workspace], probing: bool, for_agent: bool) -> Toolbox:
-    """Our own agent starts from the answer that `ask` gives, so it has no use for that tool."""
+    """The tools for an MCP client, or with `for_agent` for our own agent."""
+    # Our own agent starts from the answer that `ask` gives, so it has no use for that tool.
     tools: list[Callable[..., Iterator[Evidence]]] = [explain, node, lineage, search_log, changes, playbook, audit]
     if not for_agent:
         tools.append(ask)

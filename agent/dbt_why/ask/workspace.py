@@ -78,7 +78,7 @@ class Workspace:
         return baseline
 
     def find(self, name: str) -> Node | None:
-        """By its unique id or its short name."""
+        """The node with this unique id or short name."""
         manifest = self.project.manifest if self.project else None
         if not manifest:
             return None
@@ -92,7 +92,8 @@ class Workspace:
         return [node for node in self.nodes if node.unique_id in ids]
 
     def audit(self, nodes: list[Node], probe: bool) -> Audit:
-        """Probes cost money, so the same nodes are audited once."""
+        """Audit the nodes, or return the result of an earlier audit of the same ones."""
+        # Probes cost money, so the same nodes are audited once.
         assert self.project
         key = frozenset(node.unique_id for node in nodes), probe and self.probing is not None
         if key not in self._audits:

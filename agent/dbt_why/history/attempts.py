@@ -53,7 +53,7 @@ def folder_hash(folder: Path | None) -> str:
 
 
 def this_machine() -> str:
-    """The same only for processes that see the same process ids, which two containers on one host do not."""
+    """An id that two processes share only if they see the same process ids, unlike two containers on one host."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text()
         return short_hash(boot, str(Path("/proc/self/ns/pid").readlink()))
@@ -62,7 +62,7 @@ def this_machine() -> str:
 
 
 def process_start(pid: int) -> str | None:
-    """When a living process started, which tells it from a later one with its id. Only Linux says."""
+    """The start time of a living process, which tells it from a later one with its id. None except on Linux."""
     try:
         state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except (OSError, ValueError):

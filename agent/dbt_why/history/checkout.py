@@ -10,7 +10,7 @@ _DETACHED = "HEAD"
 
 
 def branch_of(files: RunFiles, at: datetime) -> str | None:
-    """Empty for the default branch. None where it is not known, or is already part of the job's name."""
+    """The run's git branch: empty for the default one, None if it is unknown or already part of the job's name."""
     job = files.job
     if job and job.branch:
         return None
@@ -28,7 +28,8 @@ def branch_of(files: RunFiles, at: datetime) -> str | None:
 
 
 def _checked_out(root: Path, at: datetime) -> str | None:
-    """Git rewrites HEAD at each checkout, so one that is newer than the run says nothing about it."""
+    """The ref that was checked out at that time, or None if that is not known."""
+    # Git rewrites HEAD at each checkout, so one that is newer than the run says nothing about it.
     try:
         head = _head(root)
         if not head or not head.is_file() or head.stat().st_mtime > at.timestamp():

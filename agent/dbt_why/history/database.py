@@ -39,7 +39,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """One transaction, so that a kill leaves all of it or none."""
+        """A connection that holds the write lock, in one transaction, so that a kill leaves all of it or none."""
         # Threads queue here, because SQLite makes a blocked writer sleep and poll.
         with self._turn, self.reading() as connection:
             if self.file:
@@ -63,7 +63,8 @@ class Database:
         self._engine.dispose()
 
     def _sqlite(self) -> Engine:
-        """The driver's own transactions leave out DDL and take the write lock late, so they are off."""
+        """An engine for SQLite, with the driver's own transactions off."""
+        # Those leave out DDL and take the write lock late.
         options = {"timeout": _WAIT_SECONDS, "isolation_level": None}
         if self.file == IN_MEMORY:  # each connection would have a database of its own
             return create_engine("sqlite://", connect_args=options, poolclass=StaticPool)
@@ -79,7 +80,8 @@ class Database:
 
 
 def _parsed(text: str) -> URL:
-    """A URL that does not parse is never quoted, since there is no telling which part is the password."""
+    """The URL of a SQLite file or a PostgreSQL database. Raises UnusableHistory for anything else."""
+    # A URL that does not parse is never quoted, since there is no telling which part is the password.
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):

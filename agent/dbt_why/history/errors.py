@@ -2,4 +2,4 @@
 
 
 class UnusableHistory(Exception):
-    """The message is one line that holds no password. Callers turn it into a note."""
+    """The history cannot be read or written. The message is one line with no password, fit for a note."""

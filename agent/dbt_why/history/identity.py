@@ -16,7 +16,8 @@ _BRANCH = re.compile(r" \[branch \S+\]$")
 
 
 def job_name(report: Report) -> str:
-    """A branch counts as a job of its own, since a pass on one shows nothing about another."""
+    """The name under which the history keeps the report's job, with its branch if it has one."""
+    # A branch counts as a job of its own, since a pass on one shows nothing about another.
     job = report.job
     name = (job and job.name) or local_job(report.run.project, report.run.target)
     return with_branch(name, job.branch if job else None)
@@ -53,7 +54,7 @@ def run_key(run: Run) -> str:
 
 
 def failed_nodes(diagnosis: Diagnosis) -> list[str]:
-    """The first is the one that the fingerprint is made from."""
+    """The nodes that must pass for the failure to be repaired, sorted. The fingerprint is made from the first."""
     nodes = {failure.node or failure.name or WHOLE_RUN for failure in diagnosis.failures}
     if diagnosis.stopped_the_run:  # the nodes that it cut short must pass too; before dbt 1.9 a hook has no result
         nodes = {WHOLE_RUN, *(node for node in nodes if not node.startswith("operation."))}
@@ -61,7 +62,8 @@ def failed_nodes(diagnosis: Diagnosis) -> list[str]:
 
 
 def fingerprint(diagnosis: Diagnosis) -> str:
-    """A node's cause is left out, since a baseline can sharpen it from one day to the next."""
+    """A hash of the failed node and its message, which is the same each time that the failure recurs."""
+    # A node's cause is left out, since a baseline can sharpen it from one day to the next.
     if diagnosis.cause == "cancelled":
         return short_hash(diagnosis.cause)
     node = failed_nodes(diagnosis)[0]
@@ -72,7 +74,7 @@ def fingerprint(diagnosis: Diagnosis) -> str:
 
 
 def without_ids(message: str) -> str:
-    """In lower case, and without the excerpts, ids and names of days that differ each time it is raised."""
+    """The message in lower case, without the excerpts, ids and names of days that differ each time it is raised."""
     return without("history.varying", message.lower())
 
 

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 @dataclass
 class LastGood:
-    """The whole project is taken from that one run: a parent that broke the node has itself passed since."""
+    """Finds the manifest of the last run of a job in which a node passed."""
+
+    # The whole project is taken from that one run: a parent that broke the node has itself passed since.
 
     history: "History"
     job: str

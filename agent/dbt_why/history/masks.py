@@ -1,4 +1,4 @@
-"""Stored code is masked and today's is not. That difference is no change."""
+"""Undo the masks in stored code, so that they do not read as changes against today's unmasked code."""
 
 from typing import Any
 
@@ -27,7 +27,8 @@ def is_masked(text: str) -> bool:
 
 
 def _twin(line: str, lines: list[str]) -> str:
-    """Masking today's line is not enough: the process that stored it may have known other secrets."""
+    """The one of today's lines that a masked line could have been, or else the masked line itself."""
+    # Masking today's line is not enough: the process that stored it may have known other secrets.
     parts = line.strip().replace(_MARKS[1], MASK).split(MASK)
     return next((other for other in lines if _fits(parts, other.strip())), line)
 

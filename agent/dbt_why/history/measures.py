@@ -36,7 +36,8 @@ class Series:
 
 
 def finish_time(run: Run, report: Report) -> datetime:
-    """A text log gives no date, and then the file's own time is the nearest thing."""
+    """When the run finished, or else when its log was last written, or else now."""
+    # A text log gives no date.
     if report.run.finished_at:
         return report.run.finished_at
     log = run.files.log
@@ -44,7 +45,7 @@ def finish_time(run: Run, report: Report) -> datetime:
 
 
 def measures_of(run: Run, report: Report, at: datetime) -> dict[str, Measure]:
-    """By node. A node that was skipped has shown nothing and is left out."""
+    """The result of each node in the run. A node that was skipped is left out."""
     key, seconds = report.run.key, {outcome.id: outcome.seconds for outcome in run.outcomes}
     found = {
         node: Measure(key, at, status_of(outcome), outcome.rows, outcome.built_rows, seconds.get(node))

@@ -15,7 +15,7 @@ Record = TypeVar("Record", bound=BaseModel)
 
 
 class Memory:
-    """A record's kind is the name of its class, so renaming one needs a migration."""
+    """Stores records by kind and key. The kind is the name of the record's class, so renaming one needs a migration."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -33,7 +33,8 @@ class Memory:
         self.change(type(record), key, lambda _: record)
 
     def change(self, kind: type[Record], key: str, how: Callable[[Record | None], Record | None]) -> Record | None:
-        """Under the write lock, so that two processes cannot both act on the old value. None deletes."""
+        """Replace a record with what `how` makes of it, and return that. None deletes it."""
+        # This holds the write lock, so that two processes cannot both act on the old value.
         with self._database.writing() as connection:
             record = how(_get(connection, kind, key))
             connection.execute(delete(memory).where(memory.c.kind == kind.__name__, memory.c.key == key))

@@ -23,7 +23,7 @@ def default_file() -> Path:
 
 @contextmanager
 def open_history(settings: Settings, create: bool, notes: list[str]) -> Iterator["History | None"]:
-    """None where it is off, absent or unusable. Only those who `create` it also prune it."""
+    """Yield the history, or None if it is off, absent or unusable. With `create` it is also made and pruned."""
     named = (settings.history or "").strip()
     history = None
     with ExitStack() as stack:
@@ -43,7 +43,8 @@ def prune(history: "History", settings: Settings) -> None:
 
 @contextmanager
 def scratch_history() -> Iterator["History"]:
-    """One that lasts for the block. It is in memory, since a full disk is one reason to need it."""
+    """Yield an empty history that lasts for the block."""
+    # It is in memory, since a full disk is one reason to need it.
     from dbt_why.history.database import IN_MEMORY
 
     with _opened(IN_MEMORY, True, []) as history:
@@ -53,7 +54,7 @@ def scratch_history() -> Iterator["History"]:
 
 @contextmanager
 def kept_or_scratch(settings: Settings, notes: list[str]) -> Iterator["History"]:
-    """For work that needs a history even where the user keeps none."""
+    """Yield the user's history, or a scratch one if there is none."""
     with ExitStack() as stack:
         yield stack.enter_context(open_history(settings, True, notes)) or stack.enter_context(scratch_history())
 

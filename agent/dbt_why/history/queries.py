@@ -12,7 +12,8 @@ _IN_ONE_QUERY = 500
 
 
 def of_node(job: str, node: str, passed: bool | None = None) -> ColumnElement[bool]:
-    """Console output names a node without its id, so a bare name matches either spelling."""
+    """The condition that selects a node's results in a job, or only its passes or failures."""
+    # Console output names a node without its id, so a bare name matches either spelling.
     name = name_of(node)
     verdicts = results.c.passed.in_([False, True]) if passed is None else results.c.passed == passed
     named = and_(results.c.job == job, results.c.name == name, verdicts)
@@ -24,5 +25,5 @@ def batches(digests: list[str]) -> list[list[str]]:
 
 
 def piece(connection: Connection, digest: str) -> dict[str, Any]:
-    """A node, or a snapshot's index."""
+    """The stored piece of code with this digest: a node, or a project's index. Empty if there is none."""
     return dict(json.loads(connection.scalar(select(code.c.body).where(code.c.digest == digest)) or "{}"))

@@ -23,7 +23,7 @@ def sighting_of(report: Report, diagnosis: Diagnosis, at: datetime) -> Sighting:
 
 
 def is_news(connection: Connection, report: Report) -> bool:
-    """The run is not stored, or was stored while dbt was still going and has ended since."""
+    """Whether the run is not stored yet, or was stored while dbt was still going and has ended since."""
     stored = connection.scalar(select(runs.c.report).where(runs.c.key == report.run.key))
     return stored is None or (not is_unfinished(report) and is_unfinished(Report.model_validate_json(stored)))
 
@@ -72,7 +72,7 @@ def write_run(
 
 
 def write_trial(connection: Connection) -> None:
-    """One row that nothing reads."""
+    """Write one row that nothing reads, to test that the history can be written."""
     connection.execute(delete(memory).where(memory.c.kind == "Trial"))
     connection.execute(insert(memory).values(kind="Trial", key="", at=time.time(), body="{}"))
 
@@ -100,7 +100,7 @@ def _result(job: str, node: str, measure: Measure, scope: Scope) -> dict[str, ob
 
 
 def _write_scope(connection: Connection, key: str, moment: float, scope: Scope) -> None:
-    """It carries its run's time, so it is pruned with that run."""
+    """Store the run's scope under the run's own time, so that it is pruned with that run."""
     connection.execute(delete(memory).where(memory.c.kind == Scope.__name__, memory.c.key == key))
     body = scope.model_dump_json(exclude_defaults=True)
     connection.execute(insert(memory).values(kind=Scope.__name__, key=key, at=moment, body=body))
@@ -116,7 +116,8 @@ def _write_job(connection: Connection, project: str, job: str, target: str | Non
 
 
 def _write_code(connection: Connection, snapshot: StoredCode, moment: float) -> None:
-    """A piece carries the time of the latest run that used it, so it is pruned with that run."""
+    """Store the pieces of code that are new, and move the time of the others up to this run's."""
+    # A piece carries the time of the latest run that used it, so it is pruned with that run.
     for batch in batches(list(snapshot.pieces)):
         known = set(connection.scalars(select(code.c.digest).where(code.c.digest.in_(batch))))
         if new := [{"digest": d, "at": moment, "body": snapshot.pieces[d]} for d in batch if d not in known]:

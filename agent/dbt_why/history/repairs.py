@@ -35,7 +35,7 @@ class Repair:
 
 @dataclass
 class Repairs:
-    """For one fingerprint in one job."""
+    """Finds the runs that repaired the failures of one fingerprint in one job."""
 
     connection: Connection
     job: str
@@ -48,7 +48,7 @@ class Repairs:
         return self.scopes[run]
 
     def of_all_nodes(self, sighting: Sighting) -> float | None:
-        """When the last of them was repaired."""
+        """When the last of the sighting's nodes was repaired, or None if one still is not."""
         times = []
         for node in sighting.nodes:
             if not (repair := self.of_node(sighting, node)):
@@ -57,7 +57,8 @@ class Repairs:
         return max(times)
 
     def of_node(self, sighting: Sighting, node: str, before: float = inf) -> Repair | None:
-        """A run of the real rows repairs any failure. A rehearsal repairs only the failure of its like."""
+        """The first later run that repaired this node's failure."""
+        # A run of the real rows repairs any failure. A rehearsal repairs only a failure of the same kind of rehearsal.
         found = [self._first(sighting, self.job, node, before)]
         if rehearsal := self.scope(sighting.run).rehearsal:
             named = WHOLE_RUN if rehearsal in _WITHOUT_RESULTS else node
@@ -87,7 +88,8 @@ class Repairs:
         return None
 
     def _stored_scope(self, run: str) -> Scope:
-        """A run that version 0.1.0 stored has no scope, and its report gives only the target."""
+        """The scope that was stored with a run."""
+        # A run that version 0.1.0 stored has no scope, and its report gives only the target.
         query = select(memory.c.body).where(memory.c.kind == Scope.__name__, memory.c.key == run)
         if body := self.connection.scalar(query):
             return Scope.model_validate_json(body)
@@ -96,7 +98,8 @@ class Repairs:
 
 
 def _batches(by_node: dict[str, list[Batch]], node: str) -> list[Batch] | None:
-    """Console output names a node without its id, so a bare name matches either spelling."""
+    """The node's batches, or None if it is not listed."""
+    # Console output names a node without its id, so a bare name matches either spelling.
     name = name_of(node)
     if node != name:
         return by_node.get(node, by_node.get(name))

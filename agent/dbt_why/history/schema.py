@@ -10,7 +10,7 @@ from dbt_why.history.tables import VERSION, VERSION_TABLE
 
 
 def prepare(database: Database, create: bool) -> bool:
-    """False where there is no history, and none is to be made."""
+    """Create or upgrade the schema. Returns False if there is no history and none is to be made."""
     if database.file and database.file != IN_MEMORY and not database.file.exists():
         if not create:
             return False

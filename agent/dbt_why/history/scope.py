@@ -17,7 +17,10 @@ from dbt_why.runs.run import PASSED, Invocation, Run
 
 
 class Scope(BaseModel):
-    """None means that the run's files do not say, and agrees with any value."""
+    """The target, vars, branch and batches of a run.
+
+    None means that its files do not say, and agrees with any value.
+    """
 
     target: str | None = None
     typed_target: str | None = None
@@ -47,7 +50,7 @@ class Scope(BaseModel):
         return same_target and _agree(self.vars, failed.vars) and _agree(self.branch, failed.branch)
 
     def work(self) -> str:
-        """The same for two failed runs that the same passes would repair."""
+        """A key that is the same for two failed runs which the same passes would repair."""
         return self.model_dump_json(exclude={"loaded", "loaded_by_others"})
 
 
@@ -76,7 +79,7 @@ def scope_of(run: Run, report: Report, at: datetime) -> Scope:
 
 
 def rehearsal_of(invocation: Invocation) -> str:
-    """These report success for nodes whose real rows they never loaded."""
+    """The command or flag by which a run passes without loading real rows, such as `compile` or `empty`; else ""."""
     command = invocation.command
     if command and (command not in WORKING_COMMANDS or command == "clone"):
         return command
@@ -84,7 +87,8 @@ def rehearsal_of(invocation: Invocation) -> str:
 
 
 def _shows_its_flags(invocation: Invocation) -> bool:
-    """Console output shows none. `dbt retry` takes them from the run before, which only its results show."""
+    """Whether the run's files record its flags."""
+    # Console output shows none. `dbt retry` takes them from the run before, which only its results show.
     options = invocation.options
     if invocation.command == "retry":
         return options.get("which") not in (None, "retry")
@@ -92,7 +96,8 @@ def _shows_its_flags(invocation: Invocation) -> bool:
 
 
 def _parsed(value: object) -> object:
-    """The log holds --vars as it was typed, and run_results.json as dbt parsed it."""
+    """The value of --vars as parsed YAML, or as it is if it does not parse."""
+    # The log holds --vars as it was typed, and run_results.json as dbt parsed it.
     if not isinstance(value, str):
         return value
     import yaml
@@ -104,7 +109,7 @@ def _parsed(value: object) -> object:
 
 
 def _plain(value: object) -> object:
-    """The same whatever the order of the keys, and whether a date was quoted or not."""
+    """The value in a form that does not depend on the order of keys, or on whether a date was quoted."""
     if isinstance(value, dict):
         return sorted((str(key), json.dumps(_plain(item))) for key, item in value.items())
     if isinstance(value, list):
@@ -113,7 +118,8 @@ def _plain(value: object) -> object:
 
 
 def _missing(run: Run) -> dict[str, list[Batch]]:
-    """A backfill that fails before its first batch lacks the whole range that it was given."""
+    """The batches that each failed microbatch model was left without."""
+    # A backfill that fails before its first batch lacks the whole range that it was given.
     found = {}
     for outcome in run.failures:
         node = run.manifest.get(outcome.id) if run.manifest else None
@@ -124,7 +130,9 @@ def _missing(run: Run) -> dict[str, list[Batch]]:
 
 
 def _loaded(run: Run) -> dict[str, list[Batch]]:
-    """The batches that dbt reported, and failing those the ones that the flags asked for."""
+    """The batches that each incremental model loaded: those that dbt reported, or else those that the flags asked
+    for.
+    """
     options = run.invocation.options
     found = {o.id or o.name or "": joined(o.loaded_batches) for o in run.outcomes if o.loaded_batches}
     passed = [outcome.id for outcome in run.outcomes if outcome.id and outcome.status in PASSED]

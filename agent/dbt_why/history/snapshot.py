@@ -30,7 +30,7 @@ _QUOTED_LINES = 2
 @dataclass(frozen=True)
 class StoredCode:
     digest: str
-    """Of the index: the piece that gives each node's digest by its id."""
+    """The digest of the index, which is the piece that gives each node's digest by its id."""
     pieces: dict[str, str]
 
 
@@ -45,7 +45,8 @@ def take(manifest: Manifest, redacted: Redactor) -> StoredCode:
 
 
 def redacted_field(name: str, encoded: bytes) -> str:
-    """Masking is most of what a record costs, and nodes repeat many fields, so a caller may cache this."""
+    """One field of a node as redacted JSON."""
+    # Masking is most of what a record costs, and nodes repeat many fields, so a caller may cache this.
     return json.dumps(redact_tree(json.loads(encoded), name), sort_keys=True)
 
 
@@ -95,7 +96,8 @@ def _restored(node: dict[str, Any], today: Codebase) -> dict[str, Any]:
 
 
 def _piece(node: Node, redacted: Redactor) -> str:
-    """A model's checksum is of its unmasked text, so only a seed's is kept."""
+    """The node as redacted JSON, with only the fields that are compared later."""
+    # A model's checksum is of its unmasked text, so only a seed's is kept.
     fields = _used(msgspec.structs.asdict(node))
     if isinstance(columns := fields.get("columns"), dict):
         fields["columns"] = {name: _used(each) if isinstance(each, dict) else each for name, each in columns.items()}

@@ -34,7 +34,10 @@ _REDACTED_FIELDS = 16_384
 
 
 class History:
-    """A look-up that fails finds nothing, and says why in `notes`. A write that fails raises UnusableHistory."""
+    """Stored runs.
+
+    A look-up that fails finds nothing and says why in `notes`; a failed write raises UnusableHistory.
+    """
 
     def __init__(self, database: Database, notes: list[str]) -> None:
         self.database, self.notes = database, notes
@@ -44,7 +47,8 @@ class History:
         self._redacted = lru_cache(_REDACTED_FIELDS)(redacted_field)
 
     def record(self, run: Run, report: Report, at: datetime) -> None:
-        """A finished run that is stored stays as it is. Green files of a step that failed are no pass to keep."""
+        """Store the run, unless it is already stored as finished."""
+        # If the service says that a step failed and dbt's files are green, that is no pass, and nothing is stored.
         if run.files.service_error and not report.diagnoses:
             return
         try:
@@ -78,7 +82,10 @@ class History:
             recording.delete_before(connection, cutoff)
 
     def trend(self, job: str, fingerprint: str, of_runs: Collection[str] | None = None) -> Trend | None:
-        """As of now. It is fixed once the failure is repaired for each of `of_runs`, or else for every stored run."""
+        """The failure's trend as of now.
+
+        It is fixed once repaired for each of `of_runs`, or else for every stored run.
+        """
         with self._noting(), self.database.reading() as connection:
             return Timeline(connection, job, fingerprint).trend(of_runs)
         return None
@@ -96,7 +103,7 @@ class History:
         return None
 
     def latest_failures(self) -> list[tuple[str, datetime, str, list[str]]]:
-        """Each one's job, time, run and nodes."""
+        """The job, time, run key and nodes of each recent failure, newest first."""
         query = select(failures).order_by(failures.c.at.desc()).limit(_FAILURES)
         with self.database.reading() as connection:
             return [
@@ -104,7 +111,7 @@ class History:
             ]
 
     def add_trends(self, run: Run, report: Report, at: datetime) -> None:
-        """The report's own run counts once, stored or not."""
+        """Set the trend of each diagnosis. The report's own run counts once, whether it is stored or not."""
         if not report.diagnoses:
             return
         scope = scope_of(run, report, at)
@@ -118,7 +125,8 @@ class History:
                 diagnosis.trend = stored or timeline.trend()
 
     def reports(self, since: datetime) -> Iterator[Report]:
-        """Oldest first. No lock is held between pages, so the caller may record meanwhile."""
+        """Yield the reports since that time, oldest first."""
+        # No lock is held between pages, so the caller may record meanwhile.
         after = since.timestamp(), ""
         query = select(runs.c.at, runs.c.key, runs.c.report).order_by(runs.c.at, runs.c.key).limit(_PAGE)
         with self._noting():
@@ -157,7 +165,9 @@ class History:
         return found
 
     def last_good_code(self, job: str, node: str | None, before: datetime, key: str) -> str | None:
-        """Its digest, from the last other run in which the node passed, or with no node the last green one."""
+        """The digest of the code of the last other run in which the node passed, or with no node of the last green
+        one.
+        """
         query = select(runs.c.code).where(runs.c.code.is_not(None), runs.c.key != key).limit(1)
         if node:
             query = query.join_from(results, runs, results.c.run == runs.c.key).where(of_node(job, node, passed=True))

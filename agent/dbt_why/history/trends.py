@@ -32,12 +32,12 @@ class Timeline:
         self._unstored: Sighting | None = None
 
     def add(self, sighting: Sighting, scope: Scope) -> None:
-        """The run being explained, which counts whether or not it is ever recorded."""
+        """Count the failure of the run being explained, which may never be recorded."""
         self._unstored, self._repairs.scopes[sighting.run] = sighting, scope
         self._sightings = sorted([*self._sightings, sighting], key=lambda seen: seen.at, reverse=True)
 
     def trend(self, of_runs: Collection[str] | None = None) -> Trend | None:
-        """With `of_runs`, it is fixed once the failures of those runs are, whatever became of the others."""
+        """The trend, or None if the failure was never seen. With `of_runs`, only those runs need a repair to fix it."""
         if not self._sightings:
             return None
         last = self._sightings[0]
@@ -60,7 +60,7 @@ class Timeline:
         )
 
     def breaks_anew(self, run: str) -> bool:
-        """The node passed after its last failure, and this run, the latest, failed at work that none before it did."""
+        """Whether `run` is the latest failure, came after a pass, and had a scope that no earlier failure had."""
         if len(self._sightings) < 2 or self._sightings[0].run != run:
             return False
         last, *earlier = self._sightings
@@ -90,7 +90,8 @@ class Timeline:
         return self._repairs.scope(sighting.run).work()
 
     def _fixed_at(self, of_runs: Collection[str] | None) -> float | None:
-        """Runs that were to do different work each need a repair. Among those alike, the latest failure counts."""
+        """When the last repair came, or None if a failure still stands."""
+        # Runs of different scopes each need a repair. Among those of one scope, the latest failure counts.
         asked = None
         if of_runs is not None:
             if not set(of_runs) <= {seen.run for seen in self._sightings}:  # the history could not take one of them
@@ -105,7 +106,7 @@ class Timeline:
         return max(repaired.values(), default=None)
 
     def _fix(self, sighting: Sighting) -> str | None:
-        """None where the code of either run is not known."""
+        """What changed between the failure and its repair, in words. None if the code of either run is not known."""
         repair = self._repairs.of_node(sighting, sighting.nodes[0])
         keys = (sighting.run, repair.run if repair else None)
         before, after = (self._connection.scalar(select(runs.c.code).where(runs.c.key == key)) for key in keys)

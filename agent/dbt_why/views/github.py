@@ -11,7 +11,7 @@ _SUMMARY_BYTES = 900_000
 
 
 def annotations(report: Report, folder: str) -> Iterator[str]:
-    """`folder` is the project's place in the repository, from which GitHub counts paths."""
+    """Yield the workflow commands that annotate a report. `folder` is the project's path in the repository."""
     yield f"::notice title=dbt-why::{_data(wording.headline(report))}"
     if report.standing_failures:
         yield f"::warning title=dbt-why::{_data(wording.still_failing(report))}"
@@ -40,7 +40,8 @@ def annotations(report: Report, folder: str) -> Iterator[str]:
 
 
 def summary(report: Report) -> str:
-    """GitHub drops a summary of over 1 MiB, so evidence and then diagnoses are left out until it fits."""
+    """The report as Markdown for the job summary, cut to fit."""
+    # GitHub drops a summary of over 1 MiB, so evidence and then diagnoses are left out until it fits.
     page, kept = markdown.render(report), len(report.diagnoses)
     while len(page.encode()) > _SUMMARY_BYTES and kept:
         brief = [diagnosis.model_copy(update={"evidence": []}) for diagnosis in report.diagnoses[:kept]]

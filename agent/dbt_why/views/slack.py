@@ -16,7 +16,7 @@ _COMMAND = 2500
 
 
 def of_report(report: Report, card: str, lead: str = "") -> SlackMessage:
-    """`card` is the key under which the buttons find this answer again."""
+    """The report as a Slack message. `card` is the key under which its buttons find this answer again."""
     report = shareable(report)
     blocks = [*([plain(lead)] if lead else []), aside(wording.headline(report, absolute=True))]
     for diagnosis in report.diagnoses[:_IN_FULL]:

@@ -18,7 +18,7 @@ _MESSAGE = 12_000
 @dataclass(frozen=True)
 class SlackMessage:
     text: str
-    """For notifications."""
+    """The text that notifications show."""
     blocks: list[SlackBlock]
 
     def fields(self) -> dict[str, Any]:
@@ -56,7 +56,8 @@ def aside(text: str) -> SlackBlock:
 
 
 def code(text: str, limit: int = _TEXT) -> SlackBlock:
-    """A zero-width space after a backtick keeps it from closing the fence."""
+    """A block that shows the text in a code fence."""
+    # A zero-width space after a backtick keeps it from closing the fence.
     inside = escaped(re.sub(r"`(?=`|$)|^(?=`)", "\\g<0>\u200b", text), limit)
     return {"type": "section", "text": {"type": "mrkdwn", "text": f"```\n{inside}\n```", "verbatim": True}}
 

@@ -7,7 +7,7 @@ from dbt_why.report import Trend
 
 
 def trend(diagnosis_trend: Trend | None) -> str:
-    """`recurring since Tue 29 Dec: 3 of 3 runs; last fixed by a change to stg_orders`."""
+    """The trend in words, as in `recurring since Tue 29 Dec: 3 of 3 runs; last fixed by a change to stg_orders`."""
     if not diagnosis_trend:
         return ""
     state, since, fix = diagnosis_trend.state, _day(diagnosis_trend.since), diagnosis_trend.last_fix

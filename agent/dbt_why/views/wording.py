@@ -55,7 +55,7 @@ def headline(report: Report, absolute: bool = False) -> str:
 
 
 def _job_and_step(job: Job) -> str:
-    """`Airflow nightly, task orders.run, attempt 2`."""
+    """Name the job and its step, as in `Airflow nightly, task orders.run, attempt 2`."""
     service, step = _SERVICES.get(job.service, ("", "step"))
     parts = [f"{service} {job.name}".strip(), job.step and f"{step} {job.step}"]
     if job.attempt > 1:
@@ -64,7 +64,8 @@ def _job_and_step(job: Job) -> str:
 
 
 def without_scratch(text: str) -> str:
-    """A download or an unpacked archive lies in a temporary folder, which is gone when anyone reads this."""
+    """The text without the paths of our temporary folders."""
+    # A download or an unpacked archive lies in a temporary folder, which is gone when anyone reads this.
     roots = "|".join(map(re.escape, {tempfile.gettempdir(), os.path.realpath(tempfile.gettempdir())}))
     folder = rf"(?:{roots})[/\\]dbt-why-\w{{8}}\b(?:[/\\](?:unpacked|store)\b)?([/\\])?"
     return re.sub(folder, lambda match: "" if match[1] else "the run's folder", text)
@@ -89,7 +90,7 @@ def place(item: Failure | Evidence | Finding) -> str:
 
 
 def counted(nodes: list[str]) -> str:
-    """`3 models and 11 tests`."""
+    """Count the nodes by kind, as in `3 models and 11 tests`."""
     kinds = Counter(
         node.partition(".")[0].replace("unit_test", "test") if node.count(".") > 1 else "node" for node in nodes
     )

@@ -31,7 +31,7 @@ class Bot:
     diagnoser: Diagnoser
 
     def handle(self, event: SlackEvent, claim: Claim) -> None:
-        """Raises where another try may do better."""
+        """Answer the event in Slack. Raises an error that a later try might not meet, so that the queue tries again."""
         if event.kind == "job-run":
             self._job_run(event, claim)
             return
@@ -81,7 +81,8 @@ class Bot:
             return Reply(said(_SORRY))
 
     def _post(self, event: SlackEvent, claim: Claim, reply: Reply) -> None:
-        """A thread is remembered before the post where it can be, so that no follow-up comes too early."""
+        """Post the reply, and store what its thread should remember."""
+        # An existing thread is stored before the post, so that a quick follow-up finds it.
         memory = self.diagnoser.history.memory
         if reply.thread and event.thread:
             memory.put(f"{event.channel}:{event.thread}", reply.thread)

@@ -51,14 +51,15 @@ class Diagnoser:
             return Card(origin=origin, report=self.report(files, record=bool(origin.url), audience=audience))
 
     def remembered(self, key: str, audience: Audience) -> Card | None:
-        """A card that was posted. Its job may have been given a channel of its own since."""
+        """The stored card with this key. Raises UnusableInput if the audience may not hear of its job."""
+        # The job may have been given a channel of its own since the card was posted.
         card = self.history.memory.get(Card, key)
         if card and not card.is_pasted:
             audience.check(card.report)
         return card
 
     def report(self, files: RunFiles, record: bool, audience: Audience | None = None) -> Report:
-        """With no audience, it is for the job's own alert."""
+        """Explain the run for this audience, or with no audience for the channel of the job's own alert."""
         llm = partial(self._llm_stage, files, record, audience)
         return explain(files, self.library, history=self.history if record else None, record=record, llm=llm)
 
@@ -90,7 +91,8 @@ class Diagnoser:
                 _LOG.error("a run was not recorded in the history: %s", reason)
 
     def passed_since(self, card: Card) -> list[str]:
-        """The sentence that must lead an answer about a failure that is over. A pasted log belongs to no job."""
+        """A sentence that says when the job passed again, or nothing if any of its failures still stands."""
+        # A pasted log belongs to no job, so it has no later runs.
         report = card.report
         pasted = card.is_pasted
         trends = [None if pasted else self.history.trend(job_name(report), d.fingerprint) for d in report.diagnoses]
@@ -111,7 +113,7 @@ class Diagnoser:
         return Card.of_recorded(report)
 
     def answer(self, question: str, card: Card | None, thread: Thread, audience: Audience) -> Answer:
-        """Adds the turn to `thread`."""
+        """Answer the question about the card's run or the project, and add the turn to `thread`."""
         notes: list[str] = []
         with ExitStack() as stack:
             try:
@@ -150,7 +152,8 @@ class Diagnoser:
         return files
 
     def _may_hear_of_run(self, report: Report, audience: Audience) -> bool:
-        """A run's files do not say which job ran it, but its record in the history does."""
+        """Whether the audience may hear of the job that made this run."""
+        # A run's files do not say which job ran it, but its record in the history does.
         return audience.may_hear_of(self.history.report(report.run.key) or report)
 
     @contextmanager

@@ -33,7 +33,8 @@ class SlackEvent(BaseModel):
 
 
 def unwrapped(text: str) -> str:
-    """As it was typed. Slack makes links of URLs and of names such as `orders.id`, and writes mentions as ids."""
+    """The text as it was typed, without Slack's markup."""
+    # Slack makes links of URLs and of names such as `orders.id`, and writes mentions as ids.
 
     def typed(match: re.Match[str]) -> str:
         target, label = match[1], match[2]
@@ -57,7 +58,8 @@ def attachments(message: dict[str, Any]) -> list[Attachment]:
 
 
 def all_text(message: dict[str, Any]) -> str:
-    """An alert may keep its words and its link anywhere in blocks or attachments."""
+    """All the text of a message, with that of its blocks and attachments."""
+    # An alert may keep its words and its link anywhere in blocks or attachments.
     return unwrapped("\n".join(_strings([message.get(part) for part in ("text", "blocks", "attachments")])))
 
 

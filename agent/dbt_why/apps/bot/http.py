@@ -1,4 +1,4 @@
-"""The HTTP endpoints. One with no secret does not exist."""
+"""The HTTP endpoints. An endpoint whose secret is not set is not served."""
 
 from collections.abc import Callable
 from functools import partial

@@ -18,7 +18,8 @@ _FROM_A_PERSON = (None, "file_share", "thread_broadcast")
 
 
 def bolt_app(slack: Slack, me: Json, signing_secret: str, memory: Memory, accept: Accept) -> App:
-    """`me` is the answer of auth.test. If a listener raises, nothing is acknowledged and Slack tries again."""
+    """The Bolt app that hands our requests to `accept`. `me` is Slack's answer to auth.test."""
+    # If a listener raises, nothing is acknowledged and Slack tries again.
     app = App(
         client=slack.web,
         signing_secret=signing_secret,

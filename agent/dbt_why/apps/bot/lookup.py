@@ -46,7 +46,7 @@ class FoundFailures:
 
 
 def look_up(question: str, alert: str, audience: Audience, history: History) -> FoundFailures:
-    """Each job's latest failure that fits. With no name in the question or the alert above it, the one latest."""
+    """Find each job's latest failure that fits the question or the alert above it; if neither names any, the newest."""
     found = FoundFailures()
     visible = [c for c in (*_recorded(history), *_hosted(found.notes)) if _is_visible(c, audience, history)]
     failed = sorted(visible, key=lambda candidate: candidate.at, reverse=True)

@@ -1,4 +1,4 @@
-"""Events that wait for an answer. The unique key and a short lease are all that replicas need to agree."""
+"""The queue of events that wait for an answer. Replicas share it through a unique key and a short lease."""
 
 import threading
 import time
@@ -18,9 +18,9 @@ class Claim:
     key: str
     body: str
     tries: int
-    """Counting this one."""
+    """How often it has been tried, counting this try."""
     in_a_minute: int
-    """Its place among its sender's events of that minute."""
+    """How many events its sender sent in the minute up to and including this one."""
 
 
 class Queue:
@@ -30,7 +30,8 @@ class Queue:
         self._writer = threading.Lock()
 
     def put(self, key: str, sender: str, body: str) -> None:
-        """Returns once it is stored. Callers that arrive together share one commit, so a burst costs few."""
+        """Store the event unless its key is known, and return once it is committed."""
+        # Callers that arrive together share one commit, so a burst costs few.
         now = time.time()
         self._waiting.setdefault(key, {"key": key, "sender": sender, "at": now, "due": now, "tries": 0, "body": body})
         with self._writer:
@@ -64,7 +65,8 @@ class Queue:
             connection.execute(update(events).where(unfinished).values(due=time.time() + seconds))
 
     def finish(self, key: str) -> None:
-        """The key stays, so that a late repeat is known."""
+        """Mark the event as answered, and drop its body."""
+        # The key stays, so that a late repeat is recognised.
         with self._database.writing() as connection:
             connection.execute(update(events).where(events.c.key == key).values(due=None, body=""))
 

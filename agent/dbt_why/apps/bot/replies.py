@@ -42,6 +42,8 @@ class Reply:
 
 @dataclass
 class Replier:
+    """Works out the reply to one question from Slack."""
+
     event: SlackEvent
     key: str
     diagnoser: Diagnoser
@@ -49,7 +51,7 @@ class Replier:
     notes: list[str] = field(default_factory=list)
 
     def reply(self) -> Reply | None:
-        """None for talk in our thread that was not meant for us."""
+        """The reply to the event, or None for talk in our thread that was not meant for us."""
         event, diagnoser, memory = self.event, self.diagnoser, self.diagnoser.history.memory
         if origin := origin_in(event.text, event.files, diagnoser.library.playbook):
             return self.diagnosis(diagnoser.card(origin, self.audience))

@@ -72,7 +72,8 @@ def _run(diagnoser: Diagnoser, history: History, listener: socket.socket) -> Non
     connection = SocketModeHandler(bolt, app_token, concurrency=40) if app_token else None
 
     def is_from_slack(body: bytes, request: Request) -> bool:
-        """Bolt checks this too, but only after it has parsed the body."""
+        """Whether the request has Slack's signature."""
+        # Bolt checks this too, but only after it has parsed the body.
         try:
             return SignatureVerifier(signing_secret).is_valid_request(body, dict(request.headers))
         except (ValueError, TypeError, OverflowError):

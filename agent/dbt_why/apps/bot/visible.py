@@ -6,7 +6,9 @@ from dbt_why.history.store import History
 
 
 class VisibleHistory(History):
-    """Shares the connection of `history`. `series` is the one look-up of theirs that reaches across jobs."""
+    """A history that shares the connection of `history`, and leaves out the jobs that the audience may not hear of."""
+
+    # Of the look-ups that the audit and the tools use, only `series` reaches across jobs.
 
     def __init__(self, history: History, audience: Audience) -> None:
         vars(self).update(vars(history))

@@ -17,7 +17,7 @@ class Webhook:
     service: str
     variable: str
     is_authentic: Callable[[bytes, bytes, bytes], bool]
-    """Of the secret, the Authorization header and the body."""
+    """Checks a request, given the secret, the Authorization header and the body."""
     read: Callable[[Any], tuple[str, str] | None]
     """A key for the event and the path of the run's page, or None for an event that needs nothing."""
 
@@ -26,7 +26,10 @@ class Webhook:
         return os.environ.get(self.variable, "").strip().encode()
 
     def job_run(self, body: bytes) -> tuple[str, str] | None:
-        """Raises ValueError for a body of another shape."""
+        """The event's key and the run's URL, or None if it needs nothing.
+
+        Raises ValueError for a body of another shape.
+        """
         try:
             found = self.read(json.loads(body))
         except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
@@ -47,7 +50,8 @@ def _basic(secret: bytes, header: bytes, _: bytes) -> bool:
 
 
 def _dbt_cloud(body: Any) -> tuple[str, str] | None:
-    """`job.run.errored` can come before the logs do, and `completed` follows it."""
+    """The key and the path of a dbt Cloud run that has completed."""
+    # `job.run.errored` can come before the logs do, and `completed` follows it.
     if body["eventType"] != "job.run.completed":
         return None
     account, project, run = int(body["accountId"]), int(body["data"]["projectId"]), int(body["data"]["runId"])
@@ -55,7 +59,8 @@ def _dbt_cloud(body: Any) -> tuple[str, str] | None:
 
 
 def _databricks(body: Any) -> tuple[str, str] | None:
-    """A repair ends under the same run id, so the key holds the minute. Alerts make a repeat harmless."""
+    """The key and the path of a Databricks run that has ended."""
+    # A repair ends under the same run id, so the key holds the minute. Alerts make a repeat harmless.
     if body["event_type"] not in ("jobs.on_failure", "jobs.on_success"):
         return None
     job, run = int(body["job"]["job_id"]), int(body["run"]["run_id"])

@@ -36,7 +36,8 @@ class Workers:
             thread.start()
 
     def stop(self) -> None:
-        """What is not finished in time stays in the queue, for the next start or another replica."""
+        """Stop the threads, and wait a while for the events that they hold."""
+        # What is not finished in time stays in the queue, for the next start or another replica.
         self._stopping.set()
         self._arrived.release(_THREADS)
         deadline = time.monotonic() + _STOP_SECONDS
@@ -55,7 +56,8 @@ class Workers:
             self._arrived.acquire(timeout=_POLL_SECONDS)
 
     def _let_a_burst_in(self) -> None:
-        """Acknowledgements have a deadline and answers do not, and both need the one interpreter."""
+        """Wait up to a second while events keep arriving."""
+        # Acknowledgements have a deadline and answers do not, and both need the one interpreter.
         deadline = time.monotonic() + 1
         while (now := time.monotonic()) < min(self._last_arrival + _LULL_SECONDS, deadline):
             time.sleep(self._last_arrival + _LULL_SECONDS - now)

@@ -53,7 +53,8 @@ def show_queries(queries: list[str]) -> None:
 
 
 def for_sharing(report: "Report") -> "Report":
-    """For a command that goes on when the settings cannot be read. Rows are then not shared."""
+    """The report as it may be shared. If the settings cannot be read, rows are masked."""
+    # `dbt-why run` must still print a report then, and has already said what is wrong with the settings.
     from dbt_why.base.settings import load_settings
     from dbt_why.base.sharing import shareable
 

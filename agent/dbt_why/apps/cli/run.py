@@ -67,7 +67,8 @@ def _note(text: str) -> None:
 
 
 def _release_closed_streams() -> None:
-    """Python exits with 120 when its last flush fails."""
+    """Point a standard stream that can no longer be written at the null device."""
+    # Python exits with 120 when its last flush fails.
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

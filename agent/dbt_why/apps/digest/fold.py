@@ -65,7 +65,7 @@ class Fold:
         self._warned: set[tuple[str, str]] = set()
 
     def add(self, report: Report, source: str) -> None:
-        """An invocation counts once, by however many ways it arrives."""
+        """Count the report, unless its invocation has already been added from another source."""
         if report.run.key in self._seen:
             return
         self._seen.add(report.run.key)
@@ -88,7 +88,8 @@ class Fold:
             hit.undated |= report.run.finished_at is None
 
     def add_attempt(self, attempt: Attempt, now: datetime) -> Unreported | None:
-        """None for one whose report was added. One that is still going has neither passed nor failed."""
+        """Count an attempt that left no report, and return it. Returns None if its report was added."""
+        # An attempt that is still going has neither passed nor failed, so it is not counted.
         if (attempt.job.run, attempt.job.attempt) in self._attempts:
             return None
         job, state = with_branch(attempt.job.name or attempt.default_name, attempt.job.branch), attempt.state(now)
@@ -112,7 +113,9 @@ class Fold:
         return groups
 
     def warnings(self, history: "History", since: datetime | None) -> Iterator[Warned | None]:
-        """None for one that stands as it did before the period. One that has since passed is left out."""
+        """Yield each test that still warns: a Warned if it is new or growing, and None if it is as before the
+        period.
+        """
         start = since or min((run.finished_at for run in self._runs.values() if run.finished_at), default=_UNDATED)
         for job, node in sorted(self._warned):
             if streak := history.warning(job, node):

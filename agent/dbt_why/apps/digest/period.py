@@ -9,7 +9,7 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def start_of(text: str, now: datetime) -> datetime:
-    """`90m`, `24h`, `7d`, or an ISO date or time, which is local unless it says otherwise."""
+    """The start of a period given as `90m`, `24h`, `7d`, or an ISO date or time, which is local by default."""
     if match := re.fullmatch(r"(\d{1,4})\s*([mhdw])", text.strip().lower()):
         return now - timedelta(**{_UNITS[match[2]]: int(match[1])})
     try:

@@ -11,7 +11,8 @@ _IN_BRIEF = 8
 
 
 def of_digest(digest: Digest) -> SlackMessage:
-    """What could not be read comes before the causes, so that a cut never removes it."""
+    """The digest as one Slack message."""
+    # What could not be read comes before the causes, so that a cut never removes it.
     standing = words.standing_groups(digest)
     blocks = [heading(words.headline(digest)), aside(words.totals(digest))]
     blocks += [plain(digest.opening)] if digest.opening else []

@@ -17,7 +17,7 @@ _BECAME = {
 
 
 def headline(digest: Digest) -> str:
-    """Never reads as a quiet night unless every source was read and held runs."""
+    """The digest's first line. It says that all passed only if every source was read and held runs."""
     parts, going = _troubles(digest), len(_attempts(digest, "running"))
     if not parts and (digest.runs or not going):
         parts.append(_without_trouble(digest, bool(going)))
@@ -87,7 +87,7 @@ def failing_jobs(group: Group) -> list[Affected]:
 
 
 def reach(group: Group) -> str:
-    """`3 runs of nightly and hourly`."""
+    """The runs and jobs that a cause hit, as in `3 runs of nightly and hourly`."""
     return f"{plural(group.runs, 'run')} of {listed([job.job for job in group.jobs], JOBS_SHOWN)}"
 
 

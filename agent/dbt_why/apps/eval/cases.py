@@ -34,7 +34,8 @@ class Label(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _no_misspelt_key(cls, data: Any) -> Any:
-        """Other keys are the author's notes, but a misspelt one would silently go unscored."""
+        """Refuse a key that is nearly the name of a field."""
+        # Other keys are the author's notes, but a misspelt one would silently go unscored.
         for key in data.keys() - cls.model_fields.keys() if isinstance(data, dict) else ():
             if near := get_close_matches(key, cls.model_fields, n=1, cutoff=0.75):
                 raise ValueError(f"has the key {key}, which should be {near[0]}")
@@ -96,7 +97,7 @@ class Case:
 
 
 def find_cases(path: Path, scratch: Path) -> list[Case]:
-    """`path` is a case, an archive of cases, or a folder of either."""
+    """The cases at `path`, which is a case, an archive of cases, or a folder of either."""
     if not path.exists():
         raise UnusableInput(f"{path} does not exist; name a folder or archive of cases, or make one with --save")
     cases = [Case(folder, _expected(folder)) for folder in _folders(path, scratch)]
@@ -106,7 +107,8 @@ def find_cases(path: Path, scratch: Path) -> list[Case]:
 
 
 def known_misses(path: Path) -> set[tuple[str, str]]:
-    """Lines of `CASE FIGURE  # reason`, in the folder of cases or beside the archive."""
+    """The (case, figure) pairs in known-misses.txt, whose lines read `CASE FIGURE  # reason`."""
+    # The file is in the folder of cases, or beside the archive.
     file = (path if path.is_dir() else path.parent) / KNOWN_MISSES
     lines = read_labels(file).split("\n") if file.is_file() else []
     rows = [(number, words) for number, line in enumerate(lines, 1) if (words := line.partition("#")[0].split())]

@@ -48,7 +48,8 @@ def marks(expected: Expected, report: Report) -> Iterator[Mark]:
 
 
 def audit_marks(expected: Expected, findings: list[Finding]) -> Iterator[Mark]:
-    """Replay has no warehouse, so only faults that the files show are looked for."""
+    """Mark the audit's findings against a case's labels."""
+    # Replay has no warehouse, so only faults that the files show are looked for.
     faults = expected.faulty or []
     for fault in (fault for fault in faults if fault.static):
         right = any(fault.is_named_by(finding.node, finding.cause) for finding in findings)

@@ -29,7 +29,7 @@ def misplaced(report: Report, source: Path) -> list[Evidence]:
 
 
 def _stands(evidence: Evidence, lines: list[str]) -> bool:
-    """Each line of the quote must occur in order, starting on the line given and within its own length of it."""
+    """Whether the lines of the quote occur in order in the file, starting on the line that the evidence gives."""
     pieces = [_plain(piece) for line in evidence.text.split("\n") for piece in _GAP.split(line)]
     if evidence.line:
         lines = lines[evidence.line - 1 : evidence.line + evidence.text.count("\n")]

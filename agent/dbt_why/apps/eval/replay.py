@@ -44,7 +44,7 @@ def evaluate(path: Path, library: Library, settings: Settings) -> Evaluation:
 
 
 def evaluate_questions(path: Path, library: Library, settings: Settings) -> Evaluation:
-    """A file of symptoms is asked with no project; a fault's question is asked of its case."""
+    """Score the answers to questions: those in a .jsonl file with no project, or each fault's question in its case."""
     usage, notes = LlmUsage(model=settings.model or ""), list[str]()
 
     def asked(
@@ -105,7 +105,7 @@ def save_run(source: str | None, state: Path | None, folder: Path, library: Libr
 
 
 def _play(case: Case, library: Library, settings: Settings, usage: LlmUsage, notes: list[str]) -> tuple[Played, Played]:
-    """By the rules, and with the LLM if there is one."""
+    """Replay one case, and return its marks by the rules and with the LLM. With no model the two are the same."""
     started, cause = time.perf_counter(), main_cause(case.expected)
 
     def played(found: Iterable[Mark], crash: Exception | None = None) -> Played:

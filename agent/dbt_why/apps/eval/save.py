@@ -22,7 +22,8 @@ _CUSTOM_PATH = re.compile(r"^(?=(?:target|log)-path:)", re.MULTILINE)
 
 
 def save_case(folder: Path, files: RunFiles, report: Report, state: Path | None) -> None:
-    """Only the nodes are filled in: a label copied from the answer could never show the answer wrong."""
+    """Write the run to `folder` as a case, with labels that name only the failed nodes."""
+    # A label copied from the answer could never show the answer wrong.
     if folder.exists():
         raise UnusableInput(f"{folder} already exists; choose another name")
     labels = [Label(node=failure.node) for diagnosis in report.diagnoses for failure in diagnosis.failures]
@@ -79,7 +80,7 @@ def _cleaned(text: str) -> str:
 
 
 def _redacted_lines(text: str) -> str:
-    """A JSON line is redacted value by value, so that it stays JSON."""
+    """The log, redacted. A JSON line is redacted value by value, so that it stays JSON."""
     parts = re.split(r'^(\{".*\})\r?$', text, flags=re.MULTILINE)
     return "".join(_redacted_json(part) if index % 2 else _cleaned(part) for index, part in enumerate(parts))
 

@@ -48,7 +48,7 @@ class Explained:
 
 
 def run(words: list[str], options: Options, note: Note, show: Callable[[Report, Path | None], None]) -> int:
-    """dbt's last exit status. Once dbt has started, no fault of dbt-why's can change it."""
+    """Run dbt with retries, and return its last exit status. Once dbt has started, no fault of ours changes that."""
     command = Command.parse(words)
     verb = f"dbt {command.verb}" if command.verb else "dbt"
     job = Job(name=options.job or "", branch=branch_under_test(), run=str(uuid.uuid4()), step=verb)
@@ -82,7 +82,8 @@ def run(words: list[str], options: Options, note: Note, show: Callable[[Report, 
 
 
 def _announce(report: Report) -> None:
-    """Only the last attempt: a failure that a retry cleared needs nobody."""
+    """Send the report of the last attempt to Slack, if the settings name a channel."""
+    # Earlier attempts are not sent: a failure that a retry cleared needs nobody.
     settings = load_settings()
     if report.job and (settings.slack_channels or settings.slack_owners):
         from dbt_why.apps.bot.slack.sending import announce
@@ -126,7 +127,8 @@ def _explained(
 
 
 def _unbuilt(owed: frozenset[str], written: Written | None, note: Note) -> list[str]:
-    """dbt exits with 0 when it finds nothing to run, as where a node was renamed or disabled in the pause."""
+    """The names of the nodes that the retry was to build and did not."""
+    # dbt exits with 0 when it finds nothing to run, as where a node was renamed or disabled in the pause.
     retried = None
     if owed and written:
         with _tolerated(note, "the retry's results were not read"):
@@ -135,7 +137,8 @@ def _unbuilt(owed: frozenset[str], written: Written | None, note: Note) -> list[
 
 
 def _unexplained(failure: str | None) -> Report:
-    """So that a script which reads the result always gets one."""
+    """A bare report, for a run that could not be explained."""
+    # A script that reads the result must always get one.
     if not failure:
         return Report(status="passed", run=RunInfo())
     diagnosis = Diagnosis(

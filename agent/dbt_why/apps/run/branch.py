@@ -8,7 +8,7 @@ _OF_A_PUSH = ("GITHUB_REF", "CI_COMMIT_BRANCH", "BUILD_SOURCEBRANCH", "BITBUCKET
 
 
 def branch_under_test() -> str | None:
-    """None outside CI, for a tag, and on the default branch."""
+    """The branch that CI's variables name. None outside CI, for a tag, and on the default branch."""
     named = next(filter(None, map(os.environ.get, (*_OF_A_PULL_REQUEST, *_OF_A_PUSH))), "")
     branch = named.removeprefix("refs/heads/")
     is_default = branch in ("main", "master", os.environ.get("CI_DEFAULT_BRANCH"))

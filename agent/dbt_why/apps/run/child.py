@@ -14,7 +14,7 @@ _TARGET = re.compile(rb"Concurrency: \d+ threads? \(target='([^']*)'")
 
 
 def own_invocation(new: list[list[Slice]], command: Command, ended: Exit) -> list[Slice] | None:
-    """`new` is newest first. None where the child logged nothing, or cannot be told from a twin."""
+    """The child's invocation among `new` (newest first). None if it logged nothing, or another looks the same."""
     greeting = _last_greeting(ended.console)
     if greeting and greeting.invocation:
         return next((slices for slices in new if opening(slices).id == greeting.invocation), None)
@@ -43,7 +43,8 @@ def _last_greeting(console: str) -> Event | None:
 
 
 def _began_at(slices: list[Slice], clock: str) -> bool:
-    """The console's times are in UTC, and the log's may be local."""
+    """Whether the logged invocation may have begun at the console's `clock`, in any time zone."""
+    # The console's times are in UTC, and the log's may be local.
     events = read_events(slices[0].head(), "")
     logged = next((e.clock or (e.moment or "")[11:19] for e in events if GREETING.search(e.text, 0, 400)), None)
     return not logged or (_within_the_hour(clock) - _within_the_hour(logged)) % ZONE_STEP <= 1

@@ -31,7 +31,8 @@ class Command:
 
     @classmethod
     def parse(cls, words: list[str]) -> "Command":
-        """A launcher's own option may be called dbt too, as in `uv run --group dbt dbt build`."""
+        """Split the words into those that start dbt and dbt's own arguments."""
+        # A launcher's own option may be called dbt too, as in `uv run --group dbt dbt build`.
         for index, word in enumerate(words):
             following = words[index + 1] if index + 1 < len(words) else ""
             if _EXECUTABLE.search(word) and not _EXECUTABLE.search(following) and not _is_value(words, index):
@@ -44,17 +45,17 @@ class Command:
 
     @property
     def is_dbt(self) -> bool:
-        """False for a script or a `make build`, which hides what it runs."""
+        """Whether it calls dbt itself. A script or a `make build` hides what it runs."""
         return "dbt" in PurePath(self.launcher[-1]).name
 
     @property
     def variables(self) -> dict[str, str]:
-        """Those that a launcher such as `env` sets."""
+        """The environment variables that a launcher such as `env` sets."""
         return {name: value for name, equals, value in (word.partition("=") for word in self.launcher) if equals}
 
     @property
     def verb(self) -> str | None:
-        """None for a command that builds nothing, or that is not dbt."""
+        """dbt's subcommand, such as `build`. None for a command that builds nothing, or that is not dbt."""
         for index, word in enumerate(self.arguments if self.is_dbt else ()):
             if not word.startswith("-") and not (index and self.arguments[index - 1] in _VALUES_FOR_RETRY):
                 return word if word in _VERBS else None

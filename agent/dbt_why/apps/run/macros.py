@@ -28,7 +28,7 @@ class Macros:
             self._by_name.setdefault(macro.name, []).append(macro)
 
     def named(self, name: str, package: str | None = None) -> list[Node]:
-        """Without a package, all that the name could mean."""
+        """The macros of that name in the package, or in every package if none is given."""
         packages = self._of_dbt if package == "dbt" else {package}
         return [macro for macro in self._by_name.get(name, []) if not package or macro.package_name in packages]
 
@@ -55,6 +55,7 @@ class Macros:
 
 @lru_cache(maxsize=1024)
 def syntax_tree(text: str) -> nodes.Template:
-    """Raises jinja2.TemplateSyntaxError. To dbt, a generic test is a macro whose name starts with test_."""
+    """Parse dbt's Jinja, with its snapshot and test tags. Raises jinja2.TemplateSyntaxError."""
+    # To dbt, a generic test is a macro whose name starts with test_.
     text = _SNAPSHOT_TAG.sub("", text)
     return _ENVIRONMENT.parse(_END_OF_TEST.sub(r"\1endmacro", _TEST.sub(r"\1macro test_", text)))

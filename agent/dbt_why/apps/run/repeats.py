@@ -25,7 +25,8 @@ class _Risk(Exception):
 
 
 def risk_of_repeating(run: Run, locked: set[str], whole: bool) -> str | None:
-    """The risk, in words. `locked` are the nodes that a lock stopped; `whole` also repeats those that passed."""
+    """Why a retry might do harm, or None if it is safe."""
+    # `locked` are the nodes that a lock stopped. With `whole`, the retry also repeats the nodes that passed.
     if run.files.console:
         return "with no dbt.log and no results, what has been built is not known"
     if _stopped_before_any_work(run):
@@ -44,7 +45,8 @@ def risk_of_repeating(run: Run, locked: set[str], whole: bool) -> str | None:
 
 
 def _stopped_before_any_work(run: Run) -> bool:
-    """The version is logged at the same level as the start of a hook or node, so it shows that none is hidden."""
+    """Whether the log shows that dbt started no node and sent nothing that is unsafe to repeat."""
+    # The version is logged at the same level as the start of a hook or node, so it shows that none is hidden.
     if not run.files.log or not run.invocation.version or run.outcomes:
         return False
     sent = (query.sql for failure in run.failures for query in failure.queries)
@@ -53,7 +55,7 @@ def _stopped_before_any_work(run: Run) -> bool:
 
 
 class _Check:
-    """Each method raises _Risk."""
+    """Checks that the project's hooks and each node can run twice. Raises _Risk for one that may not."""
 
     def __init__(self, run: Run, manifest: Manifest) -> None:
         self._manifest, self._adapter, self._options = manifest, run.invocation.adapter, run.invocation.options
@@ -94,7 +96,8 @@ class _Check:
             self._hook(hook, f"a post-hook of {node.name}")
 
     def _started(self, outcome: Outcome) -> bool:
-        """Under --fail-fast, a node that was cancelled half way is reported as skipped."""
+        """Whether dbt may have begun to build the node."""
+        # Under --fail-fast, a node that was cancelled half way is reported as skipped.
         may_be_cancelled = "fail_fast" in self._options and not self._logs_queries
         return outcome.status != "skipped" or bool(outcome.queries) or may_be_cancelled
 
@@ -126,7 +129,8 @@ class _Check:
                     self._sql(statement.text)
 
     def _wrote_nothing(self, outcome: Outcome) -> bool:
-        """A lock refuses a statement whole. After any other fault, the warehouse may have carried it out."""
+        """Whether a node that a lock stopped had yet to change its own relation."""
+        # A lock refuses a statement whole. After any other fault, the warehouse may have carried it out.
         if outcome.status in PASSED or not outcome.queries:
             return False
         refused = next((query for query in outcome.queries if query.error), outcome.queries[-1])
@@ -171,7 +175,8 @@ def _blaming(name: str) -> Iterator[None]:
 
 
 def _reads_own_rows(node: Node, sql: str, adapter: str | None) -> bool:
-    """As in a running total. A filter or a watermark on its own table only picks the rows to load."""
+    """Whether the model computes values from its own table, as a running total does."""
+    # A filter or a watermark on its own table only picks the rows to load.
     for tree in parse(sql, adapter):
         for table in tree.find_all(exp.Table):
             is_own = (table.db.lower(), table.name.lower()) == ((node.schema or "").lower(), node.table.lower())

@@ -32,7 +32,8 @@ class Retry:
 
     @contextmanager
     def prepared(self) -> Iterator[Command]:
-        """The copy goes into the target folder, since a dbt in a container may see nothing else."""
+        """Yield the command to run, with --state pointing at a temporary copy of the saved results, if any."""
+        # The copy goes into the target folder, since a dbt in a container may see nothing else.
         if not self.results:
             yield self.command
             return
@@ -66,7 +67,8 @@ def still_owed(owed: frozenset[str], run: Run | None) -> frozenset[str]:
 
 
 def selectors(run: Run, ids: frozenset[str]) -> list[str]:
-    """One for each node. A name alone would also select a folder, a package or another version of that name."""
+    """A dbt selector for each node that selects only that node."""
+    # A name alone would also select a folder, a package or another version of that name.
     found = []
     for unique_id in sorted(ids):
         kind, package = unique_id.split(".")[:2]

@@ -25,7 +25,7 @@ class Refusal:
 
 
 def next_retry(last: Retry, run: Run, report: Report) -> Retry | Refusal:
-    """`last` is what led to this run: the typed command, or an earlier retry."""
+    """The next retry, or why there is none. `last` led to this run: the typed command, or an earlier retry."""
     command = last.command
     if refusal := _refusal(command, run, report):
         return refusal
@@ -92,7 +92,8 @@ def _can_resume(command: Command, run: Run) -> bool:
 
 
 def _can_select(command: Command, run: Run) -> bool:
-    """v2's results lack a failed microbatch model, which only the log names, and are wrong under --fail-fast."""
+    """Whether the unfinished nodes of a dbt v2 run are known well enough to select them by name."""
+    # v2's results lack a failed microbatch model, which only the log names, and are wrong under --fail-fast.
     fails_fast = {"-x", "--fail-fast"} & set(command.arguments) or setting(command, "fail-fast")
     return command.verb != "retry" and bool(run.files.log and unfinished(run)) and not fails_fast
 

@@ -56,7 +56,7 @@ class Signals:
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
-        """A signal raises Stopped inside. After a signal that has come already, the work gets a few seconds."""
+        """Let a signal raise Stopped inside the block. If one has come already, the block gets a few seconds."""
         self._interruptible = True
         if self.received and POSIX:
             self._previous.setdefault(signal.SIGALRM, signal.signal(signal.SIGALRM, self._interrupt))
@@ -69,7 +69,7 @@ class Signals:
                 signal.alarm(0)
 
     def pause(self, seconds: float) -> None:
-        """A signal cuts it short."""
+        """Sleep for that long, or until a signal comes."""
         end = time.monotonic() + seconds
         while not self.received and (left := end - time.monotonic()) > 0:
             time.sleep(min(left, 0.1))
@@ -97,7 +97,8 @@ class Signals:
 
 @contextmanager
 def _killed_with_us(group: int) -> Iterator[None]:
-    """SIGKILL cannot be passed on, so a small process waits for our end of a pipe to close."""
+    """Kill the process group if this process dies inside the block."""
+    # SIGKILL cannot be passed on, so a small process waits for our end of a pipe to close.
     guard = None
     if POSIX:
         with suppress(OSError):

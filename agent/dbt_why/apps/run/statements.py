@@ -52,12 +52,12 @@ class Statement:
 
     @property
     def is_query(self) -> bool:
-        """Whatever functions it calls."""
+        """Whether it is a query with no clause that writes. The functions that it calls are not checked."""
         return bool(_READS.match(self._spelt)) and not self._writes
 
     @property
     def is_preparation(self) -> bool:
-        """Whether dbt, building a node, has yet to change the node's own relation after this."""
+        """Whether it is a step of building a node that leaves the node's own relation unchanged."""
         return self.is_query or bool(_ON_SCRATCH.match(self._spelt)) or self.is_repeatable
 
     @property
@@ -85,7 +85,7 @@ class Statement:
 
 
 def statements(script: str, adapter: str | None) -> list[Statement] | None:
-    """None where the text cannot even be cut into statements."""
+    """The statements of a script, or None if it cannot be cut into statements."""
     try:
         tokens = Dialect.get_or_raise(dialect_of(adapter)).tokenize(script)
     except TokenError:
@@ -108,7 +108,7 @@ def unrepeatable(script: str, adapter: str | None) -> str | None:
 
 
 def _word(token: Token) -> str:
-    """Spelt so that no string or quoted name can pass for a keyword."""
+    """The token in lower case, with a quote before a string or quoted name so that it cannot pass for a keyword."""
     text = token.text.lower()
     if token.token_type in _QUOTED or token.token_type == TokenType.IDENTIFIER:
         return "'" + "_".join(text.split())

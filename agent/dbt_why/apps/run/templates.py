@@ -58,12 +58,12 @@ class Reader:
         self._active: list[str] = []
 
     def printed(self, template: str) -> Texts:
-        """Raises Unrepeatable."""
+        """The texts that the template could print. Raises Unrepeatable."""
         scope = _Scope()
         return _either([self._body(_parsed(template).body, scope), tuple(scope.returned)])
 
     def result_of(self, macro: Node) -> Texts:
-        """With unknown arguments. Raises Unrepeatable."""
+        """The texts that the macro could give when its arguments are unknown. Raises Unrepeatable."""
         return self._run(macro, None, {})
 
     def _body(self, body: Iterable[nodes.Node], scope: _Scope) -> Texts:
@@ -174,7 +174,7 @@ class Reader:
         return _ANY
 
     def _filtered(self, node: nodes.Filter | None, block: Texts, scope: _Scope) -> Texts:
-        """`block` is the input of a filter that stands on a block tag."""
+        """The texts after a filter. `block` is the input of a filter that stands on a block tag."""
         if node is None:
             return block
         texts = self._value(node.node, scope) if node.node else block
@@ -233,7 +233,7 @@ class Reader:
         return self._macros.dispatched(str(names[0].value)) if names and isinstance(names[0], nodes.Const) else []
 
     def _run(self, macro: Node, given: list[Texts] | None, keywords: dict[str, Texts]) -> Texts:
-        """With `given` None, no argument is known."""
+        """The texts that a call of the macro could give. With `given` None, no argument is known."""
         definition = _parsed(macro.code).find(nodes.Macro)
         if definition is None:
             raise Unrepeatable(f"calls {macro.name}, whose text is not in the manifest")
@@ -287,7 +287,8 @@ def _either(choices: list[Texts]) -> Texts:
 
 
 def _joined(parts: list[Texts]) -> Texts:
-    """Each text of each part appears at least once. All combinations would be too many."""
+    """Concatenate the parts, so that each text of each part appears at least once."""
+    # All combinations would be too many.
     count = max(map(len, parts), default=1)
     texts = ("".join(part[min(index, len(part) - 1)] for part in parts) for index in range(count))
     return _either([tuple(text if len(text) <= limits.SQL_CHARS else f";{UNKNOWN};" for text in texts)])

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 @contextmanager
 def underway(job: Job, words: list[str], folder: Path | None, note: Callable[[str], None]) -> Iterator[list[Report]]:
-    """Add the attempt's report to the list. Nothing that goes wrong here keeps dbt from running."""
+    """Keep the attempt in the history during the block, which must add its report to the yielded list."""
+    # Nothing that goes wrong here may keep dbt from running.
     reports: list[Report] = []
     attempt, key = _starting(job, words, folder), f"{job.run}-{job.attempt}"
     with ExitStack() as stack:
@@ -63,7 +64,8 @@ def _project_name(folder: Path | None) -> str | None:
 
 @contextmanager
 def _heartbeat(history: "History", key: str, attempt: Attempt) -> Iterator[None]:
-    """Another machine can tell only by this that the attempt is still going."""
+    """Update the attempt's `seen_at` at intervals during the block."""
+    # Another machine can tell only by this that the attempt is still going.
     stopped = threading.Event()
 
     def beat() -> None:
@@ -81,7 +83,8 @@ def _heartbeat(history: "History", key: str, attempt: Attempt) -> Iterator[None]
 
 
 def _end(history: "History", key: str, attempt: Attempt, reports: list[Report], note: Callable[[str], None]) -> None:
-    """With no report, dbt could not be started. A pass with no key, such as `dbt --version`, was no run."""
+    """Delete the attempt's record if its report is stored, and otherwise record how it ended."""
+    # With no report, dbt could not be started. A pass with no key, such as `dbt --version`, was no run.
     report, now = reports[-1] if reports else None, datetime.now(UTC)
     status = report.status if report else "failed"
     is_stored = report is not None and history.report(report.run.key) is not None

@@ -24,7 +24,7 @@ class Written:
 
 
 class Watch:
-    """Made before dbt starts, and asked once it has ended."""
+    """Notes the state of dbt's files before it starts, to tell afterwards which of them it wrote."""
 
     def __init__(self, command: Command) -> None:
         self._command = command
@@ -42,7 +42,7 @@ class Watch:
         self._search = not folder and not usual.log
 
     def written(self, ended: Exit) -> Written | None:
-        """None where dbt wrote neither log nor results."""
+        """The files that the command wrote, or None if it wrote neither log nor results."""
         logs = list(self._last_ids)
         if self._search and (self.root / "dbt_project.yml").is_file():
             logs += filter(None, [from_folder(self.root).log])  # a first run, under a log-path in dbt_project.yml
@@ -55,7 +55,8 @@ class Watch:
         return None
 
     def _logged(self, log: Path, last_before: str | None, ended: Exit) -> Written:
-        """Other commands in the project may have logged meanwhile, before the child or after it."""
+        """The files of a command that wrote to the log, with the id of its own invocation if that is known."""
+        # Other commands in the project may have logged meanwhile, before the child or after it.
         command = self._command
         every = logfile.within_the_limit(logfile.invocations(log))
         new = list(takewhile(lambda slices: _id_of(slices) not in (None, last_before), every))
@@ -67,7 +68,7 @@ class Watch:
 
 
 def setting(command: Command, name: str) -> str | None:
-    """A flag, or else the environment variable that dbt reads for it."""
+    """The value of a dbt flag, or else of the environment variable that dbt reads for it."""
     variable, known = name.upper().replace("-", "_"), os.environ | command.variables
     return command.value(f"--{name}") or known.get(f"DBT_ENGINE_{variable}") or known.get(f"DBT_{variable}")
 

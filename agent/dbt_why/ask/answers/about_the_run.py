@@ -25,7 +25,7 @@ class Asked:
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
-        """Those that bear on the nodes asked about, or all if none was named."""
+        """The first few diagnoses that bear on the nodes asked about, or on any node if none was named."""
         return [
             d for d in self.report.diagnoses if not self.nodes or d.stopped_the_run or touched_by(d) & set(self.nodes)
         ][:_SHOWN]

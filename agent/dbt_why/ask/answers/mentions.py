@@ -12,7 +12,7 @@ _NAME = re.compile(r"\w+(?:\.\w+)*")
 
 
 def named(question: str, nodes: list[Node]) -> list[Node]:
-    """In the order asked. A name that is also a plain word, such as `orders`, may be meant as a word."""
+    """The nodes whose names are in the question, in its order. A name such as `orders` may be meant as a word."""
     by_name: dict[str, list[Node]] = {}
     for node in nodes:
         for name in {name_of(node.unique_id), node.unique_id, *([] if node.source_name else [node.table])}:

@@ -10,7 +10,8 @@ _PROVEN = 0.1
 
 
 def closeness(manifest: Manifest, asked_about: dict[str, float]) -> dict[str, float]:
-    """A fault upstream explains a symptom downstream, a little less well with each step."""
+    """Score the nodes asked about and their ancestors, a little lower with each step upstream."""
+    # A fault upstream explains a symptom downstream, a little less well with each step.
     scores = dict(asked_about)
     for unique_id in [*asked_about, *reach(asked_about, manifest.parents)]:
         for parent in manifest.parents(unique_id):
@@ -19,7 +20,7 @@ def closeness(manifest: Manifest, asked_about: dict[str, float]) -> dict[str, fl
 
 
 def ranked(question: str, findings: list[Finding], near: dict[str, float], causes: dict[str, float]) -> list[Finding]:
-    """`near` and `causes` score nodes and causes from 0 to 1."""
+    """The findings, best explanation first. `near` and `causes` score nodes and causes from 0 to 1."""
     words = Lexicon({str(index): finding.summary for index, finding in enumerate(findings)}).scores(question)
     scores = [
         near.get(f.node, 0) + causes.get(f.cause, 0) + _WORDS * words[str(index)] + (_PROVEN if f.proof.count else 0)

@@ -46,7 +46,7 @@ class Grounds:
 
 
 class Rejected(Exception):
-    """The message lists what is wrong, in words that the model can act on."""
+    """An answer failed verification. The message lists what is wrong, in words that the model can act on."""
 
 
 def verified(reply: str, grounds: Grounds) -> ModelAnswer:
@@ -57,7 +57,8 @@ def verified(reply: str, grounds: Grounds) -> ModelAnswer:
 
 
 def _parse(reply: str) -> ModelAnswer:
-    """Models put reasoning, prose and code fences around the object."""
+    """Read the JSON object in a reply, or raise Rejected."""
+    # Models put reasoning, prose and code fences around the object.
     text = reply.rpartition("</think>")[2]
     try:
         found, _ = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
@@ -93,7 +94,7 @@ def _problems(answer: ModelAnswer, grounds: Grounds) -> Iterator[str]:
 
 
 def _occurs(name: str, text: str) -> bool:
-    """Whole words only. A dotted name may be spelt in parts, as `"db"."orders"`."""
+    """Whether the name is in the text as a whole word. A dotted name may be spelt in parts, as `"db"."orders"`."""
     parts = [name] if "/" in name or _FILE_OR_NODE.fullmatch(name) else name.replace('"', "").split(".")
     return all(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text, re.IGNORECASE) for part in parts if part)
 

@@ -24,7 +24,8 @@ class ReplyCache:
             self._pending[path] = reply
 
     def settle(self, keep: bool) -> None:
-        """Only replies that led to a verified answer are kept, so a bad answer is never served twice."""
+        """Write the held replies to disk if `keep`, and forget them either way."""
+        # Only replies that led to a verified answer are kept, so a bad answer is never served twice.
         with contextlib.suppress(OSError):
             for path, reply in self._pending.items() if keep else ():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -22,14 +22,14 @@ class NoAnswer(Exception):
 
 
 class NoTools(Exception):
-    pass
+    """The endpoint turned down a request that had tools."""
 
 
 @dataclass(frozen=True)
 class ModelReply:
     text: str
     calls: list[dict[str, Any]]
-    """Whole, because Gemini needs its own extra fields sent back."""
+    """The tool calls as they came, because Gemini needs its own extra fields sent back."""
 
 
 class Client:

@@ -19,7 +19,7 @@ _CALLS_PER_STEP = 6
 
 @dataclass
 class Investigation:
-    """One question or diagnosis. Raises NoAnswer, or Rejected after one failed repair."""
+    """The exchange with a model about one question or diagnosis. Raises NoAnswer, or Rejected after a failed repair."""
 
     client: Client
     settings: Settings

@@ -77,7 +77,7 @@ def digest_prompt(evidence: list[Evidence], causes: Collection[str], tokens: int
 
 
 def _filled(name: str, fixed: dict[str, str], evidence: list[Evidence], tokens: int) -> Prompt:
-    """The evidence gets the room that the fixed parts leave."""
+    """Render the named prompt with as much evidence as fits beside its fixed parts."""
     frame = sum(len(message["content"]) for message in _render(name, **fixed, evidence=""))
     shown = _fit(evidence, max(tokens * _CHARS_PER_TOKEN - frame, 600))
     lines = "\n".join(_line(item, shown[item.id]) for item in evidence if item.id in shown)
@@ -112,7 +112,7 @@ def prompt_text(name: str) -> str:
 
 
 def as_data(value: object) -> str:
-    """As JSON with `<` escaped before a slash, log text cannot close the tag that holds it."""
+    """The value as redacted JSON, with `</` escaped so that log text cannot close the tag that holds it."""
     return json.dumps(redact_tree(value), ensure_ascii=False).replace("</", "<\\/")
 
 
@@ -131,7 +131,8 @@ def _entries(entries: list[Entry], room: int) -> str:
 
 
 def _fit(evidence: list[Evidence], room: int) -> dict[str, str]:
-    """The most telling evidence first, and no one piece takes more than half of what is left."""
+    """The texts, by evidence id, that fit in `room` characters."""
+    # The most telling evidence goes first, and no one piece takes more than half of what is left.
     shown = {}
     for item in sorted(evidence, key=lambda item: _LAST.index(item.kind) + 1 if item.kind in _LAST else 0):
         text = "\n".join(filter(None, (line.strip() for line in redact_for_others(item.text).split("\n"))))

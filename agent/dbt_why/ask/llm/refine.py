@@ -35,7 +35,7 @@ def refine(
     toolbox: Toolbox | None = None,
     on_step: Callable[[str], None] = lambda step: None,
 ) -> Report:
-    """Where the cause is uncertain, the model may use the toolbox."""
+    """A copy of the report with the model's verified explanations. It may use the toolbox for an uncertain cause."""
     if not settings.model or not report.diagnoses:
         return report
     report = report.model_copy(deep=True)
@@ -64,7 +64,8 @@ def refine(
 
 
 def _apply(answer: ModelAnswer, diagnosis: Diagnosis, playbook: Playbook) -> None:
-    """The node, file, line and command stay the rules'. A model's word never makes a cause certain."""
+    """Put the model's cause, explanation and fix into the diagnosis."""
+    # The node, file, line and command stay the rules'. A model's word never makes a cause certain.
     if answer.cause == "unknown" and diagnosis.cause != "unknown":
         diagnosis.confidence = "guess"
     elif answer.cause != "unknown" and (answer.cause != diagnosis.cause or diagnosis.confidence == "guess"):

@@ -28,7 +28,7 @@ class Subject(Protocol):
 
 
 class ToolFailed(Exception):
-    """The message tells the model what to change."""
+    """A tool call failed. The message tells the model what to change."""
 
 
 class Toolbox:

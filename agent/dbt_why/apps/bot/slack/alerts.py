@@ -1,4 +1,4 @@
-"""Speak first: one message for each incident, which counts its repeats and ends as resolved."""
+"""Post alerts: one message for each incident, edited to count its repeats and to say when it is resolved."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Alerts:
     settings: Settings
 
     def announce(self, report: Report) -> None:
-        """For a run that the history holds. Announcing it again changes nothing."""
+        """Post, update or resolve the alerts for a run that the history holds. A second call changes nothing."""
         job = job_name(report)
         prefix = sha256(job.encode()).hexdigest()[:16]
         for key, incident in self.history.memory.starting_with(Incident, prefix).items():
@@ -74,7 +74,10 @@ class Alerts:
             memory.change(Thread, thread, lambda old: (old or Thread()).model_copy(update=latest))
 
     def _counted(self, old: Incident | None, channel: str, card: str, report: Report) -> Incident:
-        """The incident with this run in it. It moves to `channel` unless it has a message that may stay."""
+        """The incident with this run counted.
+
+        It moves to `channel` unless its message is in a channel allowed to see it.
+        """
         fingerprint, run = report.diagnoses[0].fingerprint, (report.job and report.job.run) or report.run.key
         incident = old or Incident(fingerprint=fingerprint, card=card, opened_by=report.run.key, channel=channel)
         if not incident.ts or not Audience(self.settings, incident.channel).may_hear_of(report):
@@ -85,7 +88,7 @@ class Alerts:
         return incident.model_copy(update={"runs": runs, "count": incident.count + 1, "card": card})
 
     def _update(self, key: str, incident: Incident, run: str) -> Incident | None:
-        """Shows the new count. Where the message was deleted, the incident is left with none."""
+        """Edit the message to show the new count. If it was deleted, return the incident without a message."""
         try:
             self._show(incident)
         except SlackRefused:
@@ -96,7 +99,10 @@ class Alerts:
         return incident
 
     def _open(self, key: str) -> Incident | None:
-        """Sees to it that the incident has a message, whoever began to post one."""
+        """Post the incident's message, unless another sender has posted it.
+
+        Returns the incident as it is now stored.
+        """
         memory = self.history.memory
         with turn_to_post(memory, key) as incident:
             if not incident:
@@ -134,5 +140,5 @@ class Alerts:
 
 
 def _mark(key: str, incident: Incident) -> str:
-    """What the incident's message is found by in its channel."""
+    """The key by which the incident's message can be found in its channel."""
     return f"{key}-{incident.opened_by}"

@@ -22,7 +22,7 @@ _QUIET: dict[str, Any] = {"unfurl_links": False, "unfurl_media": False}
 
 
 class SlackRefused(UnusableInput):
-    """Slack said no, and would say so again."""
+    """Slack refused a call, and would refuse it again."""
 
     def __init__(self, message: str, reason: str | None) -> None:
         super().__init__(message)
@@ -38,7 +38,7 @@ class Slack:
         self.web = WebClient(token, base, retry_handlers=[RateLimitErrorRetryHandler(_RATE_RETRIES)])
 
     def call(self, method: str, **arguments: Any) -> Any:
-        """For a method that does no harm when it is repeated."""
+        """Call a Web API method, with retries while Slack is down. Only for methods that are safe to repeat."""
         return retried(lambda: self._call_once(method, **arguments))
 
     def _call_once(self, method: str, **arguments: Any) -> Any:
@@ -55,7 +55,7 @@ class Slack:
             raise SlackDown(f"cannot reach Slack ({error})") from None
 
     def post(self, channel: str, message: SlackMessage, thread: str | None = None, key: str = "") -> tuple[str, str]:
-        """The channel's id and the message's ts. `key` lets `posted` find the message again."""
+        """Post the message, and return the channel's id and its ts. `key` lets `posted` find it again."""
         key = key or str(uuid.uuid4())
         metadata = {"event_type": "dbt_why", "event_payload": {"key": key}}
         fields = {**message.fields(), **_QUIET, "mrkdwn": False}
@@ -65,14 +65,16 @@ class Slack:
             return done.get("channel") or channel, done.get("ts") or ""
 
         def send_if_missing() -> tuple[str, str]:
-            """A post that ended in an error may still have gone through."""
+            """Post the message unless it is there already."""
+            # A post that ended in an error may still have gone through.
             ts = self._find(channel, thread, key)
             return (channel, ts) if ts else send()
 
         return retried(send, send_if_missing)
 
     def posted(self, channel: str, thread: str | None, key: str) -> str | None:
-        """The ts of the message with that key. Where Slack will not say, a second answer is better than none."""
+        """The ts of the message with that key, or None if there is none or Slack refuses the search."""
+        # Where Slack refuses, a second answer is better than none.
         return retried(lambda: self._find(channel, thread, key))
 
     def _find(self, channel: str, thread: str | None, key: str) -> str | None:
@@ -101,12 +103,12 @@ class Slack:
         return dict(messages[0]) if messages else {}
 
     def is_shared(self, channel: str) -> bool:
-        """With another organisation. Raises where Slack will not say."""
+        """Whether the channel is shared with another organisation. Raises if Slack does not say."""
         found = self.call("conversations_info", channel=channel).get("channel") or {}
         return bool(found.get("is_ext_shared") or found.get("is_pending_ext_shared"))
 
     def respond(self, url: str, message: SlackMessage) -> None:
-        """To a slash command, in a channel that the bot is not in."""
+        """Answer a slash command through its response URL, which works in a channel that the bot is not in."""
         if self._is_slacks(url, "hooks"):
             to_webhook(url, message)
 
@@ -137,12 +139,14 @@ class Slack:
 
 
 def to_webhook(url: str, message: SlackMessage) -> None:
-    """A webhook cannot be asked what it has posted, so a reply that is lost gives a second message."""
+    """Post to an incoming webhook, with retries while Slack is down."""
+    # A webhook cannot be asked what it has posted, so a reply that is lost gives a second message.
     retried(lambda: _to_webhook_once(url, message))
 
 
 def _to_webhook_once(url: str, message: SlackMessage) -> None:
-    """The URL is a secret, so no error names it."""
+    """Post to an incoming webhook once."""
+    # The URL is a secret, so no error names it.
     fields = message.fields()
     try:
         client = WebhookClient(url, retry_handlers=[RateLimitErrorRetryHandler(_RATE_RETRIES)])

@@ -37,7 +37,7 @@ class Audience:
 
     @property
     def is_restricted(self) -> bool:
-        """Whether the settings may keep some job from it."""
+        """Whether the settings send some job to another channel, so that this one may not hear of every job."""
         routes = self.settings.slack_channels.items()
         return any(pattern != EVERY_JOB and channel != self.channel for pattern, channel in routes)
 
@@ -48,7 +48,7 @@ class Audience:
         return any(self.channel in channels and _fits(job, pattern) for pattern, channels in readers)
 
     def may_hear_of(self, report: Report) -> bool:
-        """An owner's channel may also hear of the runs whose alerts go to it."""
+        """Whether it may hear of the run's job, or is the owner's channel to which one of the run's alerts goes."""
         job = job_name(report)
         alerted = (channel_of_alert(job, diagnosis, self.settings) for diagnosis in report.diagnoses)
         return self.may_hear_of_job(job) or self.channel in alerted
@@ -64,6 +64,6 @@ def _route(job: str, settings: Settings) -> str | None:
 
 
 def _fits(job: str, pattern: str) -> bool:
-    """With or without the id or target that follows the job's name."""
+    """Whether the pattern matches the job's name, with or without the id or target that follows it."""
     name = without_branch(job).lower()
     return any(fnmatchcase(each, pattern.lower()) for each in (name, name.rpartition(" (")[0] or name))

@@ -22,7 +22,8 @@ class DigestPoster:
     send: Callable[[SlackMessage], object]
 
     def post(self, whole: Digest, digest_of: Callable[[Callable[[Report], bool]], Digest]) -> None:
-        """`digest_of` makes the digest again, of the runs that pass a test. Groups and the opening mix jobs."""
+        """Post the digest, without the jobs that the audience may not hear of."""
+        # Groups and the opening mix jobs, so `digest_of` makes the digest again from the runs that are allowed.
         if all(self.audience.may_hear_of_job(moment.job) for moment in whole.timeline):
             self.send(of_digest(whole))
             return
@@ -35,7 +36,8 @@ class DigestPoster:
 
 
 def digest_poster(channel: str, settings: Settings) -> DigestPoster:
-    """Checks first, so that a digest is not made only to find that it cannot be sent."""
+    """A poster for a channel or a webhook URL. Raises UnusableInput if no digest may or can be sent there."""
+    # This is checked first, so that no digest is made in vain.
     webhook = channel if "://" in channel else None
     if not webhook and not os.environ.get("SLACK_BOT_TOKEN") and not (webhook := os.environ.get("SLACK_WEBHOOK_URL")):
         raise UnusableInput("--post needs SLACK_BOT_TOKEN, or SLACK_WEBHOOK_URL for an incoming webhook")

@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.25
 
 @contextmanager
 def turn_to_post(memory: Memory, key: str) -> Iterator[Incident | None]:
-    """Waits for the turn, and gives the incident as it was before. None if it got its message or ended meanwhile."""
+    """Wait for the turn to post, and yield the incident as it was before; None if it has a message or has ended."""
     if not (incident := _wait_for_turn(memory, key)):
         yield None
         return
