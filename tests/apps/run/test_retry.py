@@ -7,6 +7,8 @@ from dbt_why.apps.run.process import TAIL_BYTES, execute
 from dbt_why.apps.run.resume import Retry
 from dbt_why.apps.run.retry import Refusal, next_retry
 from dbt_why.apps.run.signals import Signals
+from dbt_why.base.settings import Settings
+from dbt_why.playbook.library import Library
 from dbt_why.runs.read import read_run
 from dbt_why.runs.run import FileLine, Outcome, Query
 from dbt_why.runs.sources.folder import from_folder
@@ -27,7 +29,7 @@ def as_v2(run):
 
 
 @pytest.fixture
-def decide(case, explain):
+def decide(case, explain, library):
     """The next command or the refusal, once the failed node has `config` and `change` has altered the run.
 
     `edit` alters the manifest, and is given the failed node too.
@@ -46,7 +48,7 @@ def decide(case, explain):
         run = read_run(from_folder(project))
         if change:
             change(run)
-        step = next_retry(Retry(Command.parse(command.split())), run, report)
+        step = next_retry(Retry(Command.parse(command.split())), run, report, library.playbook)
         return step.reason if isinstance(step, Refusal) else str(step.command)
 
     return run
@@ -169,13 +171,13 @@ def test_macros_that_replace_dbts_own_are_checked(decide, name, body, expected):
     assert expected in decide("lock-timeout", config={"materialized": "table"}, edit=edit)
 
 
-def test_any_hook_may_run_after_a_lock_that_kept_dbt_from_starting(case, explain):
+def test_any_hook_may_run_after_a_lock_that_kept_dbt_from_starting(case, explain, library):
     project = case("duckdb-file-locked") / "project"
     manifest = json.loads((path := project / "target/manifest.json").read_text())
     manifest["nodes"]["operation.audit.start"] = {"name": "start", "raw_code": "truncate outbox"}
     path.write_text(json.dumps(manifest))
     typed = Retry(Command.parse(["dbt", "build"]))
-    assert next_retry(typed, read_run(from_folder(project)), explain(project)) == typed
+    assert next_retry(typed, read_run(from_folder(project)), explain(project), library.playbook) == typed
 
 
 def test_v2_gets_the_typed_flags_with_only_the_unfinished_nodes(decide):
@@ -199,3 +201,14 @@ def test_a_run_that_wrote_no_results_is_repeated_whole(decide):
     assert decide("lock-timeout", "dbt build -s a", change=lambda run: setattr(run, "results_file", None)) == (
         "dbt build -s a"
     )
+
+
+@pytest.mark.parametrize(("traits", "retried"), [("[transient]", True), ("[]", False)])
+def test_a_teams_own_cause_is_retried_only_if_its_entry_calls_it_transient(case, explain, tmp_path, traits, retried):
+    (folder := tmp_path / "playbook").mkdir()
+    (folder / "gateway-busy.md").write_text(f"---\nid: gateway-busy\ntitle: Busy\ntraits: {traits}\n---\nWait.\n")
+    project = case("duckdb-file-locked") / "project"
+    report = explain(project)
+    report.diagnoses[0].cause, report.diagnoses[0].retry = "gateway-busy", "yes"
+    typed, playbook = Retry(Command.parse(["dbt", "build"])), Library(Settings(playbook=folder)).playbook
+    assert isinstance(next_retry(typed, read_run(from_folder(project)), report, playbook), Retry) == retried

@@ -177,7 +177,8 @@ def _next_step(last: Retry, ended: Exit, attempt: Explained, left: int, signals:
         return Refusal("the cause is not known")
     if left <= 0:
         return Refusal("every retry is used up")
-    return next_retry(last, read_run(attempt.written.files, attempt.written.invocation_id), attempt.report)
+    failed = read_run(attempt.written.files, attempt.written.invocation_id)
+    return next_retry(last, failed, attempt.report, Library(load_settings()).playbook)
 
 
 @contextmanager

@@ -8,11 +8,11 @@ from dbt_why.apps.run.repeats import risk_of_repeating
 from dbt_why.apps.run.resume import Retry, saved_results, selectors, still_owed, unfinished
 from dbt_why.apps.run.watch import setting
 from dbt_why.base.redact import redact
+from dbt_why.playbook.entry import Trait
+from dbt_why.playbook.load import Playbook
 from dbt_why.report import Diagnosis, Report
 from dbt_why.runs.run import Run
 
-_LOCK = "concurrent-conflict"
-_TRANSIENT = (_LOCK, "connection-failed", "warehouse-internal", "compute-unavailable", "quota-exceeded")
 _RESUMABLE = ("build", "run", "test", "seed", "snapshot", "clone", "retry")
 _ONLY_LOOKING = ("compile", "docs generate", "deps", "debug", "show")
 _FIRST_WITH_RETRY = (1, 6)
@@ -24,10 +24,10 @@ class Refusal:
     reason: str
 
 
-def next_retry(last: Retry, run: Run, report: Report) -> Retry | Refusal:
+def next_retry(last: Retry, run: Run, report: Report, playbook: Playbook) -> Retry | Refusal:
     """The next retry, or why there is none. `last` led to this run: the typed command, or an earlier retry."""
     command = last.command
-    if refusal := _refusal(command, run, report):
+    if refusal := _refusal(command, run, report, playbook):
         return refusal
     resume = _can_resume(command, run)
     if not resume and not last.results:
@@ -35,7 +35,7 @@ def next_retry(last: Retry, run: Run, report: Report) -> Retry | Refusal:
             last = replace(last, results=saved_results(run, setting(command, "state")))
         elif _picks_from_the_target_folder(command, run):
             return Refusal("the command picks its nodes from the target folder, which any dbt command rewrites")
-    locked = {f.node for d in report.diagnoses if d.cause == _LOCK for f in d.failures if f.node}
+    locked = {f.node for d in report.diagnoses if _has_trait(d, "lock", playbook) for f in d.failures if f.node}
     if risk := risk_of_repeating(run, locked, whole=not resume):
         return Refusal(redact(risk))
     owed = still_owed(last.owed, run) | unfinished(run)
@@ -46,10 +46,10 @@ def next_retry(last: Retry, run: Run, report: Report) -> Retry | Refusal:
     return Retry(command.as_retry(), owed, saved_results(run))
 
 
-def _refusal(command: Command, run: Run, report: Report) -> Refusal | None:
+def _refusal(command: Command, run: Run, report: Report, playbook: Playbook) -> Refusal | None:
     """Why the causes or the kind of command rule out a retry, if they do."""
     for diagnosis in report.diagnoses:
-        if reason := _lasting(diagnosis):
+        if reason := _lasting(diagnosis, playbook):
             return Refusal(reason)
     if not report.diagnoses:
         return Refusal("the cause is not known")
@@ -67,13 +67,18 @@ def _picks_from_the_target_folder(command: Command, run: Run) -> bool:
     return command.verb == "retry"
 
 
-def _lasting(diagnosis: Diagnosis) -> str | None:
+def _has_trait(diagnosis: Diagnosis, trait: Trait, playbook: Playbook) -> bool:
+    entry = playbook.entries.get(diagnosis.cause)
+    return entry is not None and trait in entry.traits
+
+
+def _lasting(diagnosis: Diagnosis, playbook: Playbook) -> str | None:
+    """Why a retry would not clear this failure, or None if it may."""
     if diagnosis.cause == "cancelled":
         return "the run was cancelled"
     # A lock is "maybe" where only its holder can end it, and waiting for that is what a pause is for.
-    if diagnosis.cause in _TRANSIENT and (
-        diagnosis.retry == "yes" or (diagnosis.retry, diagnosis.cause) == ("maybe", _LOCK)
-    ):
+    waits_for_a_lock = diagnosis.retry == "maybe" and _has_trait(diagnosis, "lock", playbook)
+    if _has_trait(diagnosis, "transient", playbook) and (diagnosis.retry == "yes" or waits_for_a_lock):
         return None
     name = diagnosis.failures[0].name
     verdict = "is not transient" if diagnosis.retry == "no" else "is not known to be transient"
