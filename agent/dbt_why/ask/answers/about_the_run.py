@@ -9,7 +9,8 @@ from dbt_why.base.text import listed
 from dbt_why.explain.impact import owners_of
 from dbt_why.report import Diagnosis, Report
 from dbt_why.runs.artifacts.node import Node
-from dbt_why.runs.run import PASSED, Run, kind_of, name_of
+from dbt_why.runs.log.transcript import Transcript
+from dbt_why.runs.run import PASSED, kind_of, name_of
 from dbt_why.views import wording
 
 _SHOWN = 3
@@ -103,7 +104,7 @@ def _fate(asked: Asked, node: str) -> str:
     )
 
 
-def _reported_run(asked: Asked) -> Run | None:
+def _reported_run(asked: Asked) -> Transcript | None:
     """The project's latest run, if it is the one that the report is about."""
     latest = asked.project.runs[0] if asked.project and asked.project.runs else None
     return latest if latest and latest.invocation.id == asked.report.run.invocation_id else None
