@@ -62,7 +62,7 @@ Trace = Literal[
     "test",
 ]
 Breaks = Literal["not-null", "membership"]
-Trait = Literal["command", "packages", "outage", "grant", "loader", "fixture", "unbuilt"]
+Trait = Literal["command", "packages", "outage", "grant", "loader", "fixture", "unbuilt", "transient", "lock"]
 HANDLING = ("group", "locate", "about", "trace", "breaks", "shared_by", "traits")
 """The fields that say how a failure is handled. A team's entry keeps those of the built-in one that it replaces."""
 
