@@ -23,7 +23,11 @@ _SOUGHT: dict[str | None, str] = {
     **dict.fromkeys(("column", "ambiguous-column", "ungrouped-column", "unit-test"), "column"),
     **dict.fromkeys(("jinja-name", "macro-call"), "macro"),
     **dict.fromkeys(("config", "seed", "cast"), "value"),
-    **{"table": "relation", "function": "function", "token": "token", "ref": "ref", "var": "var"},
+    "table": "relation",
+    "function": "function",
+    "token": "token",
+    "ref": "ref",
+    "var": "var",
 }
 """For each way to locate, the group that it looks for. An entry's `about` can name a group of its own for that."""
 _KNOWN_GROUPS = {*_SOUGHT.values(), "qualifier", "table", "schema", "database"}

@@ -24,12 +24,16 @@ def answer(**changes):
     return json.dumps(fields | changes)
 
 
+def what_it_is_given(report, retrieved):
+    return report, retrieved
+
+
 @pytest.fixture
 def ask(library, monkeypatch):
     def run(text, *script, timeout=20):
         with Endpoint(*script) as endpoint:
             monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
-            report, retrieved = explain(RunFiles(console=Console("paste", text)), library)
+            report, retrieved = explain(RunFiles(console=Console("paste", text)), library, llm=what_it_is_given)
             refined = refine(report, retrieved, library.playbook, load_settings(model="scripted", llm_timeout=timeout))
         return refined, report, endpoint.requests
 
@@ -107,7 +111,7 @@ def test_log_text_stays_data_and_loses_secrets_and_addresses(ask):
 @pytest.mark.parametrize("tokens", [1000, 3000])
 def test_the_prompt_keeps_to_its_budget_and_keeps_the_error(library, recordings, tokens):
     with open_source(str(recordings / "upstream-rename/project")) as files:
-        report, retrieved = explain(files, library)
+        report, retrieved = explain(files, library, llm=what_it_is_given)
     prompt = prompts_for(report, retrieved, library.playbook, Settings(prompt_tokens=tokens))[0]
     assert sum(len(message["content"]) for message in prompt.messages) <= 3 * tokens
     assert "does not exist" in prompt.evidence["E1"]
