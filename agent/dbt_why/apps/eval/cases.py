@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
@@ -19,17 +19,8 @@ KNOWN_MISSES = "known-misses.txt"
 _ARCHIVES = (".tar.xz", ".tar.gz", ".tgz", ".tar", ".zip")
 
 
-class Label(BaseModel):
-    """What is true of one failure. Null is not scored."""
-
-    node: str | None = None
-    cause: str | None = None
-    also_ok: list[str] = []
-    file: str | None = None
-    line: int | None = None
-    also_lines: list[int] = []
-    culprit: str | None = None
-    retry: Retry | None = None
+class HandWritten(BaseModel):
+    """Labels that a person types, and may mistype."""
 
     @model_validator(mode="before")
     @classmethod
@@ -40,6 +31,41 @@ class Label(BaseModel):
             if near := get_close_matches(key, cls.model_fields, n=1, cutoff=0.75):
                 raise ValueError(f"has the key {key}, which should be {near[0]}")
         return data
+
+
+class RootLabel(HandWritten):
+    """Where the fault enters. With no `kind` it is not filled in yet, and is not scored."""
+
+    kind: Literal["code", "data", "environment"] | None = None
+    nodes: list[str] = []
+    """The ids that are fair to name. Empty where the root is in no node, as for a var."""
+    file: str | None = None
+    lines: list[int] = []
+    """The guilty edit, or the lines beside a deletion."""
+
+    @model_validator(mode="after")
+    def _can_be_scored(self) -> "RootLabel":
+        if self.kind is None and (self.nodes or self.file):
+            raise ValueError("has no `kind`")
+        if self.lines and not self.file:
+            raise ValueError("has `lines` but no `file`")
+        if self.kind in ("code", "data") and not (self.nodes or self.file):
+            raise ValueError("has neither `nodes` nor `file`")
+        return self
+
+
+class Label(HandWritten):
+    """What is true of one failure. Null is not scored."""
+
+    node: str | None = None
+    cause: str | None = None
+    also_ok: list[str] = []
+    file: str | None = None
+    line: int | None = None
+    also_lines: list[int] = []
+    culprit: str | None = None
+    retry: Retry | None = None
+    root: RootLabel | None = None
 
 
 class LabelledFault(BaseModel):

@@ -1,10 +1,11 @@
 """Mark a report against a case's labels."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from dbt_why.apps.eval.cases import Expected, Label
+from dbt_why.apps.eval.cases import Expected, Label, RootLabel
 from dbt_why.report import Diagnosis, Failure, Finding, Report
 
 FIGURES = (
@@ -13,6 +14,8 @@ FIGURES = (
     "file",
     "line",
     "culprit",
+    "root",
+    "root-line",
     "retry",
     "skipped",
     "evidence",
@@ -21,7 +24,7 @@ FIGURES = (
     "top3",
     "declined",
 )
-FAULTS = ("sure-but-wrong", "wrong-line", "false-alarm", "unlabelled", "crashed")
+FAULTS = ("sure-but-wrong", "wrong-line", "wrong-root", "false-alarm", "unlabelled", "crashed")
 """Counted when they happen, so fewer is better."""
 
 
@@ -33,15 +36,39 @@ class Mark(BaseModel):
     """The labelled cause, for the table."""
 
 
-def marks(expected: Expected, report: Report) -> Iterator[Mark]:
+@dataclass(frozen=True)
+class NamedRoot:
+    """Where a diagnosis says that the fault enters."""
+
+    kind: str
+    node: str | None
+    file: str | None
+    line: int | None
+
+
+def named_root(diagnosis: Diagnosis, failure: Failure) -> NamedRoot | None:
+    """The root that the diagnosis holds to be likely or proved, or None if it names none."""
+    if diagnosis.culprit:
+        change = diagnosis.changes.bearing if diagnosis.changes else None
+        file, line = (change.file, change.line) if change else (None, None)
+        return NamedRoot("code", diagnosis.culprit, file, line)
+    if failure.line:
+        return NamedRoot("code", failure.node, failure.file, failure.line)
+    return None
+
+
+def marks(expected: Expected, report: Report, *, has_state: bool) -> Iterator[Mark]:
     found = [(diagnosis, failure) for diagnosis in report.diagnoses for failure in diagnosis.failures]
     wanted, got = {label.node for label in expected.failures}, {failure.node for _, failure in found}
     right = bool(found) if None in wanted else wanted == got
     cause = main_cause(expected)
     yield _mark("nodes", right, sorted(map(str, wanted)), sorted(map(str, got)), cause)
     for label in expected.failures:
-        pair = next((pair for pair in found if label.node in (None, pair[1].node)), (None, None))
-        yield from _of_failure(label, *pair)
+        diagnosis, failure = next((pair for pair in found if label.node in (None, pair[1].node)), (None, None))
+        yield from _of_failure(label, diagnosis, failure)
+        if label.root and label.root.kind:
+            root = named_root(diagnosis, failure) if diagnosis and failure else None
+            yield from _of_root(label.root, root, has_state, label.cause or "(unlabelled)")
     if expected.skipped is not None:
         odd = sorted(set(expected.skipped) ^ set(report.skipped))
         yield Mark(figure="skipped", right=not odd, detail=f"differs in {', '.join(odd[:3])}", cause=cause)
@@ -90,6 +117,27 @@ def _of_failure(label: Label, diagnosis: Diagnosis | None, failure: Failure | No
         yield _mark(
             "retry", retry == label.retry or (label.retry, retry) == ("yes", "maybe"), label.retry, retry, group
         )
+
+
+def _of_root(label: RootLabel, root: NamedRoot | None, has_state: bool, group: str) -> Iterator[Mark]:
+    right = root is not None and _is_labelled_root(label, root)
+    wanted = f"{label.kind} in {' or '.join(label.nodes) or label.file}"
+    got = root and f"{root.kind} in {root.node or root.file}"
+    yield _mark("wrong-root", right or root is None, wanted, got, group)
+    # Replay has no warehouse, so it can be sure to find only an edit, and only beside the code of a good run.
+    if label.kind != "code" or not has_state:
+        return
+    yield _mark("root", right, wanted, got, group)
+    # A manifest holds no seed rows, so nothing shows which line of a seed changed.
+    if label.file and label.lines and not label.file.endswith(".csv"):
+        file, line = (root.file, root.line) if root else (None, None)
+        right = right and file == label.file and line in label.lines
+        yield _mark("root-line", right, f"{label.file}:{label.lines[0]}", f"{file}:{line}", group)
+
+
+def _is_labelled_root(label: RootLabel, root: NamedRoot) -> bool:
+    same_place = root.node in label.nodes if label.nodes else root.file == label.file
+    return root.kind == label.kind and same_place
 
 
 def _mark(figure: str, right: bool, wanted: object, got: object, cause: str) -> Mark:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from dbt_why.apps.eval.cases import LABELS, Expected, Label
+from dbt_why.apps.eval.cases import LABELS, Expected, Label, RootLabel
 from dbt_why.base import limits
 from dbt_why.base.redact import redact_for_others, redact_tree
 from dbt_why.base.sharing import shareable_text
@@ -26,7 +26,8 @@ def save_case(folder: Path, files: RunFiles, report: Report, state: Path | None)
     # A label copied from the answer could never show the answer wrong.
     if folder.exists():
         raise UnusableInput(f"{folder} already exists; choose another name")
-    labels = [Label(node=failure.node) for diagnosis in report.diagnoses for failure in diagnosis.failures]
+    failures = [failure for diagnosis in report.diagnoses for failure in diagnosis.failures]
+    labels = [Label(node=failure.node, root=RootLabel()) for failure in failures]
     expected = Expected(title=folder.name, dbt=report.run.dbt_version, adapter=report.run.adapter, failures=labels)
     contents = {LABELS: expected.model_dump_json(indent=2) + "\n", **dict(_contents(files, report, state))}
     for name, text in contents.items():

@@ -34,9 +34,9 @@ def _table(sections: dict[str, dict[str, dict[str, Count]]]) -> Iterator[str]:
     width = max(len(name) for heading, rows in sections.items() for name in (heading, *rows))
     scored = [figure for figure in FIGURES if any(counts[figure].of for counts in sections["path"].values())]
     for heading, rows in sections.items():
-        yield f"{heading:<{width}}" + "".join(f"{figure:>9}" for figure in scored)
+        yield f"{heading:<{width}}" + "".join(f"{figure:>10}" for figure in scored)
         for name, counts in rows.items():
-            yield f"{name:<{width}}" + "".join(f"{_fraction(counts[figure]):>9}" for figure in scored)
+            yield f"{name:<{width}}" + "".join(f"{_fraction(counts[figure]):>10}" for figure in scored)
         yield ""
 
 
