@@ -40,15 +40,26 @@ def run_dbt(job: dict[str, Any]) -> None:
 
 
 def run_sql(job: dict[str, Any]) -> None:
+    driver = import_module("duckdb" if job["adapter"] == "duckdb" else "psycopg2")
     if job["adapter"] == "duckdb":
-        connection = cursor = import_module("duckdb").connect(**job["connection"])
+        connection = cursor = driver.connect(**job["connection"])
+        cursor.execute("set enable_progress_bar = false")
     else:
-        connection = import_module("psycopg2").connect(**job["connection"])
+        connection = driver.connect(**job["connection"])
         connection.autocommit = True
         cursor = connection.cursor()
+    if job["rehearsal_seconds"]:
+        signal.alarm(job["rehearsal_seconds"])
+        # Closing the connection rolls this back.
+        cursor.execute("begin")
     results = []
     for statement in job["statements"]:
-        cursor.execute(statement)
+        try:
+            cursor.execute(statement)
+        except driver.Error:
+            if job["rehearsal_seconds"]:
+                break
+            raise
         results.append(cursor.fetchall() if cursor.description else [])
     print(json.dumps(results, default=str), flush=True)
     if job["hold"]:

@@ -27,12 +27,12 @@ class Postgres:
             raise RuntimeError("PostgreSQL is not installed: initdb is not in /usr/lib/postgresql/*/bin or on PATH")
         self._binaries = found
         self._user = _unprivileged_user()
-        self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="postgres-"))
         self._running = False
         if self._user:
-            shutil.chown(self._folder, self._user)
+            shutil.chown(self.folder, self._user)
         self._run("initdb", "--username", ADMIN, "--encoding", "UTF8", "--locale", "C", "--no-sync")
-        (self._folder / "data" / "pg_hba.conf").write_text(_ACCESS)
+        (self.folder / "data" / "pg_hba.conf").write_text(_ACCESS)
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port: int = probe.getsockname()[1]
@@ -50,11 +50,11 @@ class Postgres:
 
     def close(self) -> None:
         self.stop()
-        shutil.rmtree(self._folder)
+        shutil.rmtree(self.folder)
 
     def _run(self, program: str, *arguments: str) -> None:
         command = [str(self._binaries / program), "--pgdata", "data", *arguments]
-        done = subprocess.run(command, cwd=self._folder, user=self._user, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.folder, user=self._user, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{program} failed: {done.stdout}{done.stderr}")
 

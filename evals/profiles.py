@@ -30,10 +30,10 @@ def point_at_duckdb(project: Path) -> Path:
     return project / path
 
 
-def point_at_postgres(project: Path, port: int) -> None:
+def point_at_postgres(project: Path, port: int, database: str = DATABASE) -> None:
     name, profile = _read(project)
     password = f'{{{{ env_var("{PASSWORD_VARIABLE}") }}}}'
-    server = {"host": "127.0.0.1", "port": port, "user": USER, "password": password, "dbname": DATABASE}
+    server = {"host": "127.0.0.1", "port": port, "user": USER, "password": password, "dbname": database}
     profile["outputs"] = {
         target: {"type": "postgres", **server, "schema": output["schema"], "threads": output["threads"]}
         for target, output in profile["outputs"].items()

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -44,10 +45,20 @@ class Invocation:
 class Sandbox:
     """`project` is a folder, or the name of one in evals/projects. Use it in a `with` statement."""
 
-    def __init__(self, project: str | Path, dbt: str = "1.11", adapter: Adapter = "duckdb") -> None:
+    def __init__(
+        self,
+        project: str | Path,
+        dbt: str = "1.11",
+        adapter: Adapter = "duckdb",
+        database: str = DATABASE,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        """`database` names the PostgreSQL database, and `env` holds variables for every dbt command."""
         source = project_files.PROJECTS / project if isinstance(project, str) else project.resolve()
         self.version = dbt
         self.adapter = adapter
+        self.database = database
+        self.env = {**(env or {}), PASSWORD_VARIABLE: PASSWORD}
         self.environment = environment(dbt)
         self.postgres: Postgres | None = None
         with ExitStack() as stack:
@@ -55,7 +66,7 @@ class Sandbox:
             self.path = self.root / "work" / source.name
             self.scratch = self.root / "scratch"
             self.scratch.mkdir()
-            shutil.copytree(source, self.path, ignore=shutil.ignore_patterns("target", "logs", ".*"))
+            project_files.copy(source, self.path)
             self._processes = Processes(self.environment, self.scratch)
             stack.callback(self._processes.close)
             if adapter == "postgres":
@@ -63,7 +74,7 @@ class Sandbox:
                 stack.callback(self.postgres.close)
                 self._set_up(self.postgres)
             else:
-                self._duckdb_file = profiles.point_at_duckdb(self.path)
+                self.duckdb_file = profiles.point_at_duckdb(self.path)
             self._cleanup = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -85,6 +96,17 @@ class Sandbox:
     def sql(self, text: str) -> Rows:
         """Run SQL as the database's administrator, and return the last statement's rows."""
         return self._execute([text])[0]
+
+    def queries(self, statements: list[str]) -> list[Rows]:
+        """Run the statements in one session, and return the rows of each."""
+        return self._execute(statements)
+
+    def rehearse(self, statements: list[str], seconds: int) -> list[Rows]:
+        """Run statements up to the first that fails, roll them back, and return the rows of those that ran.
+
+        Raises TimeoutError if they take longer than `seconds`.
+        """
+        return self._execute(statements, rehearsal_seconds=seconds)
 
     def hold(self, text: str) -> None:
         """Run SQL in a session that stays open, with its locks, until `release`."""
@@ -123,7 +145,7 @@ class Sandbox:
         pid = self._processes.start(
             output,
             cwd=str(self.path),
-            env={PASSWORD_VARIABLE: PASSWORD, **(env or {})},
+            env={**self.env, **(env or {})},
             arguments=shlex.split(command.removeprefix("dbt ")),
             events=str(events),
         )
@@ -145,10 +167,12 @@ class Sandbox:
         )
 
     def checkpoint(self, name: str = "baseline") -> None:
-        """Save the files and the database under a new name."""
+        """Save the files and the database under a name, in place of what had that name."""
+        shutil.rmtree(self.root / "checkpoints" / name, ignore_errors=True)
         shutil.copytree(self.path, self.root / "checkpoints" / name)
         if self.postgres:
-            self._execute([f'create database "{name}" template {DATABASE}'], database="postgres")
+            create = f'create database "checkpoint {name}" template "{self.database}"'
+            self._execute([f'drop database if exists "checkpoint {name}"', create], database="template1")
 
     def restore(self, name: str = "baseline") -> None:
         self.release()
@@ -156,27 +180,39 @@ class Sandbox:
         shutil.copytree(self.root / "checkpoints" / name, self.path)
         if self.postgres:
             self.postgres.start()
-            create = f'create database {DATABASE} template "{name}" owner {USER}'
-            self._execute([f"drop database {DATABASE} with (force)", create], database="postgres")
+            create = f'create database "{self.database}" template "checkpoint {name}" owner {USER}'
+            self._execute([f'drop database "{self.database}" with (force)', create], database="template1")
 
     def _set_up(self, server: Postgres) -> None:
         server.start()
         role = f"create role {USER} login password '{PASSWORD}'"
-        self._execute([role, f"create database {DATABASE} owner {USER}"], database="postgres")
+        # A copied database may itself be named postgres.
+        drop = f'drop database if exists "{self.database}"'
+        self._execute([role, drop, f'create database "{self.database}" owner {USER}'], database="template1")
         self.sql(f"alter default privileges grant usage on schemas to {USER}")
         self.sql(f"alter default privileges grant select on tables to {USER}")
-        profiles.point_at_postgres(self.path, server.port)
+        profiles.point_at_postgres(self.path, server.port, self.database)
 
-    def _execute(self, statements: list[str], database: str = DATABASE, hold: bool = False) -> list[Rows]:
+    def _execute(
+        self, statements: list[str], database: str | None = None, hold: bool = False, rehearsal_seconds: int = 0
+    ) -> list[Rows]:
         connection: dict[str, object]
         if self.postgres:
-            connection = {"host": "127.0.0.1", "port": self.postgres.port, "user": ADMIN, "dbname": database}
+            connection = {
+                "host": "127.0.0.1",
+                "port": self.postgres.port,
+                "user": ADMIN,
+                "dbname": database or self.database,
+            }
         else:
-            connection = {"database": str(self._duckdb_file)}
+            connection = {"database": str(self.duckdb_file)}
         output = self.scratch / "rows.json"
         job = {"adapter": self.adapter, "connection": connection, "statements": statements, "hold": hold}
-        pid = self._processes.start(output, cwd=str(self.path), env={}, **job)
-        if self._processes.wait(pid, until=lambda: hold and output.read_text().endswith("]]\n")):
+        pid = self._processes.start(output, cwd=str(self.path), env={}, rehearsal_seconds=rehearsal_seconds, **job)
+        code = self._processes.wait(pid, until=lambda: hold and output.read_text().endswith("]]\n"))
+        if code == -signal.SIGALRM:
+            raise TimeoutError(f"the statements still ran after {rehearsal_seconds} seconds")
+        if code:
             raise RuntimeError(f"SQL failed:\n{output.read_text()}")
         results: list[Rows] = json.loads(output.read_text())
         return results
