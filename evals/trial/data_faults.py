@@ -85,14 +85,15 @@ def _changes(table: Table, postgres: bool, random: Random) -> list[tuple[str, li
 
 def _retype(table: Table, column: str, data_type: str, postgres: bool) -> list[str]:
     relation = table.relation
-    alter = f"alter table {relation} alter column {column} type {data_type} using cast({column} as {data_type})"
+    alter = f"alter table {relation} alter column {column} type {data_type}"
     if not postgres:
-        return [alter]
+        # DuckDB also casts the values of rows that were deleted.
+        return [f"{alter} using try_cast({column} as {data_type})"]
     # PostgreSQL changes no column that a view reads, so a loader replaces the table, and the views go with it.
     return [
         f"create temporary table reloaded as select * from {relation}",
         f"drop table {relation} cascade",
         f"create table {relation} as select * from reloaded",
         "drop table reloaded",
-        alter,
+        f"{alter} using cast({column} as {data_type})",
     ]
