@@ -1,1 +1,1 @@
-"""Real dbt failures with known answers: projects, scenarios, a recorder and a fault injector."""
+"""Real dbt failures with known answers: projects, scenarios, a recorder and a trial."""

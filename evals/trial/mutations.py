@@ -57,6 +57,11 @@ def mutations(template: str, random: Random) -> list[Mutation]:
     ]
 
 
+def _follows_between(parts: list[Part]) -> bool:
+    words = [part.word for part in parts if part.word in ("between", "and")]
+    return words[-1:] == ["between"]
+
+
 class _Mutator:
     def __init__(self, template: str, random: Random) -> None:
         self._template = template
@@ -102,7 +107,9 @@ class _Mutator:
             before = parts[index - 1].word if index else ","
             after = parts[index + 1].word if index + 1 < len(parts) else ""
             is_star = part.word == "*" and before in (",", ".", "distinct")
-            if before not in ("as", "::") and not is_star and (other := self._other(part, before, after, group)):
+            joins_range = part.word == "and" and _follows_between(parts[:index])
+            is_fixed = before in ("as", "::") or is_star or joins_range
+            if not is_fixed and (other := self._other(part, before, after, group)):
                 yield Mutation(kind, part.start, part.end, other)
             if part.word == "not":
                 yield Mutation(kind, part.start, part.end, "")

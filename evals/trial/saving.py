@@ -66,7 +66,7 @@ def save_question(folder: Path, bench: Bench, fault: Fault) -> dict[str, Any] | 
         "kind": fault.kind,
         "node": next(iter(root.nodes), None),
         "related": root.nodes[1:],
-        "cause": None,
+        "cause": "unknown",
         "static": False,
         "file": root.file,
         "lines": root.lines,

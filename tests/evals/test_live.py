@@ -6,8 +6,6 @@ import pytest
 
 from evals import postgres, silent_play
 from evals.archive import CASES
-from evals.inject import inject
-from evals.project_files import PROJECTS
 from evals.record import record
 from evals.sandbox import Sandbox
 from evals.scenario import load_scenarios
@@ -35,16 +33,6 @@ def test_a_silent_scenario_has_the_recorded_counts_on_postgres() -> None:
         committed = tar.extractfile("insurance/expected.json")
         assert committed is not None
         assert played.faulty == silent_play.SilentExpected.model_validate_json(committed.read()).faulty
-
-
-def test_the_same_seed_injects_the_same_faults_with_any_number_of_workers(tmp_path: Path) -> None:
-    def labels(workers: int) -> list[str]:
-        cases = inject(PROJECTS / "bookshop", seed=7, count=3, out=tmp_path / str(workers), workers=workers)
-        return [(case / "expected.json").read_text() for case in cases]
-
-    alone = labels(workers=1)
-    assert len(alone) == 3
-    assert labels(workers=2) == alone
 
 
 def test_building_again_leaves_the_same_tables() -> None:
