@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -50,14 +51,19 @@ def as_text(results: list[Played], sealed: bool) -> str:
     lines = []
     for played in [] if sealed else results:
         if misses := _misses(played):
-            root = played.facts["root"]
-            place = f"{root['file']}:{','.join(map(str, root['lines']))}" if root["file"] else root["nodes"][0]
-            lines += [f"fault {played.facts['number']}: {played.facts['kind']} in {place}"]
+            faults = [fault for fault in (played.facts, played.facts["second"]) if fault]
+            lines += [f"fault {played.facts['number']}: {' and '.join(map(_headline, faults))}"]
             lines += [f"  {miss}" for miss in misses]
     lines.append(f"{len(results)} faults")
     for name, total in figures(mark for played in results for mark in played.marks).items():
         lines.append(f"{name:<20}{total['count']:>4} of {total['of']:<4}{total['count'] / total['of']:>5.0%}")
     return "\n".join(lines)
+
+
+def _headline(fault: dict[str, Any]) -> str:
+    root = fault["root"]
+    place = f"{root['file']}:{root['lines'][0]}" if root["lines"] else root["file"] or root["nodes"][0]
+    return f"{fault['kind']} in {place}"
 
 
 def _misses(played: Played) -> list[str]:

@@ -17,6 +17,10 @@ from evals.trial.tables import Checksum, checksum_sql, column_checksums, hashes_
 COMMAND = "dbt build"
 
 
+class Rejected(Exception):
+    """The database does not allow a fault, or its undoing, as when a source has constraints."""
+
+
 class Bench:
     """Has two checkpoints: `before` is where a faulty run starts, and `clean` is where a run without faults ends."""
 
@@ -35,6 +39,9 @@ class Bench:
         self.graph = Graph(json.loads(self._manifest().read_text()))
         self.tables = read_tables(box, {node: self.graph.nodes[node] for node in self.graph.built()})
         self.sources = read_tables(box, self.graph.sources)
+        # A view can be built green and still fail when it is read.
+        self._steady = {node: projection(table, list(table.columns)) for node, table in self.tables.items()}
+        self.tables = {node: self.tables[node] for node, checksum in self.checksums(self.tables).items() if checksum}
         self._steady = self._steady_projections()
         self.clean = self.checksums(self.tables)
         self.clean_rows = self.lasting_rows()
@@ -50,7 +57,7 @@ class Bench:
             if fault.moved:
                 (self.box.path / fault.moved[0]).rename(self.box.path / fault.moved[1])
             if fault.sql:
-                self.box.queries(list(fault.sql))
+                self._change_source(fault.sql)
 
     def fix(self, faults: list[Fault], innocents: list[Edit]) -> None:
         """Undo the faults, and keep the innocent edits."""
@@ -58,7 +65,7 @@ class Bench:
             if fault.moved:
                 (self.box.path / fault.moved[1]).rename(self.box.path / fault.moved[0])
             if fault.undo:
-                self.box.queries(list(fault.undo))
+                self._change_source(fault.undo)
         write(self.box.path, {edit.file: edit.original for edit in edits_of(faults)} | edited(innocents))
 
     def clean_box(self) -> Sandbox:
@@ -102,6 +109,12 @@ class Bench:
                 rows |= {(node, row[0]) for row in result}
         sources = self.box.rehearse([hashes_sql(table.relation) for table in self.sources.values()], seconds=120)
         return rows | {(node, row[0]) for node, result in zip(self.sources, sources, strict=False) for row in result}
+
+    def _change_source(self, statements: tuple[str, ...]) -> None:
+        try:
+            self.box.queries(list(statements))
+        except RuntimeError as error:
+            raise Rejected(str(error)) from error
 
     def _load(self, subject: Subject) -> None:
         box = self.box

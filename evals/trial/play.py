@@ -7,7 +7,7 @@ from typing import Any
 
 from evals.sandbox import Invocation
 from evals.trial import product
-from evals.trial.bench import COMMAND, Bench
+from evals.trial.bench import COMMAND, Bench, Rejected
 from evals.trial.fault import Edit, Fault, Root, edits_of, root_of
 from evals.trial.innocents import draw_innocents
 from evals.trial.marks import Mark, root_marks
@@ -46,7 +46,7 @@ def play(bench: Bench, rules: Rules, number: int) -> Played | None:
         faults = [fault, *_second(bench, fault, random)] if two else [fault]
         try:
             played = _try(bench, rules, number, faults, draw_innocents(bench, faults, random))
-        except TimeoutError:
+        except (TimeoutError, Rejected):
             continue
         if played:
             if rules.questions and silent:
@@ -75,6 +75,9 @@ def _try(bench: Bench, rules: Rules, number: int, faults: list[Fault], innocents
     edits = [*edits_of(faults), *innocents]
     roots = _roots(bench, run, faults, edits)
     if not run.exit_code or not all(roots.values()):
+        return None
+    # One fault can make dbt skip all that the other would break.
+    if len({root for fair in roots.values() for root in fair}) < len(faults):
         return None
     box.checkpoint("failed")
     repeated = _repeat(bench, faults, innocents) if rules.follow else []

@@ -53,7 +53,7 @@ def save_question(folder: Path, bench: Bench, fault: Fault) -> dict[str, Any] | 
     bench.start([fault], [])
     if bench.box.dbt(COMMAND).exit_code:
         return None
-    sums = bench.checksums(bench.graph.marts())
+    sums = bench.checksums(mart for mart in bench.graph.marts() if mart in bench.tables)
     mart = next((node for node, checksum in sums.items() if checksum and checksum != bench.clean[node]), None)
     if mart is None:
         return None

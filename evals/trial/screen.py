@@ -34,7 +34,8 @@ def screen(bench: Bench, fault: Fault) -> Outcome:
     tests = [node for node in graph.of_type("test") if node in below and _can_fail(graph, node)]
     marts = [node for node in graph.marts() if node in models and not graph.keeps_rows(node)]
 
-    steps: list[tuple[Outcome, str]] = [("invalid", statement) for statement in fault.sql]
+    # A change to a source that the database rejects changes nothing.
+    steps: list[tuple[Outcome, str]] = [("green", statement) for statement in fault.sql]
     for node in models:
         outcome: Outcome = "invalid" if node in code else "breaks-reader"
         steps += [(outcome, sql) for sql in _rebuild(bench, node, code.get(node, graph.nodes[node]["compiled_code"]))]

@@ -5,7 +5,7 @@ from random import Random
 
 from evals.sandbox import Invocation
 from evals.trial import code_faults, data_faults
-from evals.trial.bench import Bench
+from evals.trial.bench import Bench, Rejected
 from evals.trial.fault import Fault
 from evals.trial.screen import Outcome, screen
 
@@ -60,8 +60,8 @@ def _outcome(bench: Bench, fault: Fault, random: Random) -> Outcome:
         if outcome == "unknown" or (unscreened and outcome in ("green", "changes-mart") and _needs_dbt(bench, fault)):
             bench.start([fault], [])
             return outcome_of(bench.build_below(fault.readers), fault)
-    except TimeoutError:
-        # A join that lost its key can multiply rows without end. That is no fault to keep.
+    except (TimeoutError, Rejected):
+        # A join that lost its key can multiply rows without end. Neither that nor a rejected fault is kept.
         return "green"
     return outcome
 
