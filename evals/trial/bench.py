@@ -88,7 +88,8 @@ class Bench:
 
     def checksums(self, nodes: Iterable[str]) -> dict[str, Checksum]:
         """The row count and checksum of each node's steady columns. One that cannot be read has an empty list."""
-        waiting, found = list(nodes), {}
+        waiting = list(nodes)
+        found: dict[str, Checksum] = {}
         while waiting:
             results = self.box.rehearse([self.checksum_query(node) for node in waiting], seconds=120)
             values = [rows[0] for rows in results] + [[]]

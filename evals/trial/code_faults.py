@@ -52,7 +52,8 @@ def in_macro(folder: Path, graph: Graph, random: Random) -> Fault | None:
 
 def in_var(folder: Path, graph: Graph, random: Random) -> Fault | None:
     text = read(folder / "dbt_project.yml")
-    settings = {key.value: value for key, value in yaml.compose(text).value}
+    document = yaml.compose(text)
+    settings = {key.value: value for key, value in document.value} if document else {}
     values = _scalars(settings["vars"], "") if "vars" in settings else []
     used = [(value, readers) for name, value in values if (readers := _var_readers(graph, name))]
     if not used:

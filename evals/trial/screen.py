@@ -38,7 +38,7 @@ def screen(bench: Bench, fault: Fault) -> Outcome:
     steps: list[tuple[Outcome, str]] = [("green", statement) for statement in fault.sql]
     for node in models:
         outcome: Outcome = "invalid" if node in code else "breaks-reader"
-        steps += [(outcome, sql) for sql in _rebuild(bench, node, code.get(node, graph.nodes[node]["compiled_code"]))]
+        steps += [(outcome, sql) for sql in _rebuild(bench, node, code.get(node) or graph.nodes[node]["compiled_code"])]
     first_test = len(steps)
     steps += [("breaks-reader", _test_query(graph, node, code)) for node in tests]
     steps += [("changes-mart", bench.checksum_query(node)) for node in marts]
