@@ -67,5 +67,5 @@ def _named_root(report: Report, node: str | None) -> dict[str, Any]:
             place = {"kind": "code", "standing": "likely", "file": answer.get("file"), "line": answer.get("line")}
             if answer.get("culprit"):
                 return place | {"node": answer["culprit"]}
-            return place | {"node": answer.get("node")} if answer.get("line") else {}
+            return place | {"node": answer.get("node")} if answer.get("line") and not answer.get("failing_rows") else {}
     return {}

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
 from dbt_why.base import limits
 from dbt_why.base.text import decode
@@ -28,7 +28,7 @@ class HandWritten(BaseModel):
         """Refuse a key that is nearly the name of a field."""
         # Other keys are the author's notes, but a misspelt one would silently go unscored.
         for key in data.keys() - cls.model_fields.keys() if isinstance(data, dict) else ():
-            if near := get_close_matches(key, cls.model_fields, n=1, cutoff=0.75):
+            if near := get_close_matches(key, cls.model_fields.keys() - {"root"}, n=1, cutoff=0.75):
                 raise ValueError(f"has the key {key}, which should be {near[0]}")
         return data
 
@@ -66,6 +66,12 @@ class Label(HandWritten):
     culprit: str | None = None
     retry: Retry | None = None
     root: RootLabel | None = None
+
+    @field_validator("root", mode="before")
+    @classmethod
+    def _unless_a_note(cls, root: Any) -> Any:
+        """An author's note in words may stand under this key, as under any other."""
+        return None if isinstance(root, str) else root
 
 
 class LabelledFault(BaseModel):
@@ -105,7 +111,7 @@ class Expected(BaseModel):
 
     @property
     def labelled(self) -> bool:
-        return not self.failures or any(label.cause for label in self.failures)
+        return not self.failures or any(label.cause or (label.root and label.root.kind) for label in self.failures)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def named_root(diagnosis: Diagnosis, failure: Failure) -> NamedRoot | None:
         change = diagnosis.changes.bearing if diagnosis.changes else None
         file, line = (change.file, change.line) if change else (None, None)
         return NamedRoot("code", diagnosis.culprit, file, line)
-    if failure.line:
+    if failure.line and not failure.failing_rows:
         return NamedRoot("code", failure.node, failure.file, failure.line)
     return None
 
