@@ -99,4 +99,6 @@ def _guilty_lines(edit: Edit, edits: list[Edit]) -> tuple[int, ...]:
         start = end - len(added.lstrip())
     elif "\n" in old or not text[text.rfind("\n", 0, start) + 1 :].partition("\n")[0].strip():
         start, end = len(text[:start].rstrip()), len(text) - len(text[end:].lstrip())
+        if "\n" in old and "\n" not in text[start:end]:  # a list's item went with the comma on the line above it
+            end = text.find("\n", end) + 1 or end
     return tuple(range(text.count("\n", 0, start) + 1, text.count("\n", 0, end) + 2))

@@ -58,6 +58,12 @@ def test_no_change_cuts_through_a_jinja_statement() -> None:
     assert all(found.apply(template).count("{%") == 2 for found in mutations(template, Random(1)))
 
 
+def test_the_lines_on_both_sides_of_a_deleted_item_are_guilty() -> None:
+    text = "select\n  a,\n  b,\n  c\nfrom t\n"
+    guilty = Edit("m.sql", text, Mutation("x", text.index(",\n  b"), text.index(",\n  c"), ""), ())
+    assert root_of(Fault("x", "model", ("model.p.m",), (), guilty), [guilty]).lines == (2, 3)
+
+
 @pytest.mark.parametrize(("old", "new", "lines"), [("a > 1", "a > 2", (4,)), ("where a > 1", "", (3, 4, 5))])
 def test_guilty_lines_allow_for_an_innocent_edit_above(old: str, new: str, lines: tuple[int, ...]) -> None:
     text = "select a\nfrom t\nwhere a > 1\norder by a\n"
