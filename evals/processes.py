@@ -20,6 +20,7 @@ class Processes:
         command = [str(environment / "bin" / "python"), "-I", "-u", "-X", "utf8", str(script)]
         self._server = subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self._running: set[int] = set()
+        self.timeout: float = _TIMEOUT_SECONDS
 
     def start(self, output: Path, **job: object) -> int:
         output.write_text("")
@@ -29,12 +30,12 @@ class Processes:
 
     def wait(self, pid: int, until: Callable[[], bool] = lambda: False) -> int | None:
         """The exit code, or None if `until` came true while the process ran."""
-        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        deadline = time.monotonic() + self.timeout
         while (code := self._ask({"poll": pid})) is None:
             if until():
                 return None
             if time.monotonic() > deadline:
-                raise TimeoutError(f"process {pid} still runs after {_TIMEOUT_SECONDS} seconds")
+                raise TimeoutError(f"process {pid} still runs after {self.timeout:.0f} seconds")
             time.sleep(0.02)
         self._running.remove(pid)
         return int(code)

@@ -112,6 +112,10 @@ class Sandbox:
         """Run SQL in a session that stays open, with its locks, until `release`."""
         self._execute([text], hold=True)
 
+    def give_up_after(self, seconds: float) -> None:
+        """From now on, a command that takes longer raises TimeoutError."""
+        self._processes.timeout = seconds
+
     def release(self) -> None:
         self._processes.kill_all()
 

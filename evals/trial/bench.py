@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from evals.trial.subject import Refusal, Subject, postgres_program
 from evals.trial.tables import Checksum, checksum_sql, column_checksums, hashes_sql, projection, read_tables
 
 COMMAND = "dbt build"
+_LEAST_PATIENCE = 45
 
 
 class Rejected(Exception):
@@ -29,7 +31,9 @@ class Bench:
         self.state = box.root / "state"
         self.folder = box.root / "checkpoints" / "before"
         self._load(subject)
+        started = time.monotonic()
         self._first_build()
+        patience = max(_LEAST_PATIENCE, 2 * (time.monotonic() - started))
         if subject.next_day:
             box.sql(subject.next_day)
         box.checkpoint("before")
@@ -46,6 +50,7 @@ class Bench:
         self.clean = self.checksums(self.tables)
         self.clean_rows = self.lasting_rows()
         box.checkpoint("clean")
+        box.give_up_after(patience)  # a fault can make a join multiply rows without end
         self._is_clean = True
 
     def start(self, faults: list[Fault], innocents: list[Edit]) -> None:

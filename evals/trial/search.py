@@ -22,6 +22,9 @@ _FAMILIES: tuple[tuple[Draw, int, int], ...] = (
     (data_faults.in_source, 22, 15),
 )
 _ROUNDS = 12
+_PATIENCE = 25
+"""How many faults are screened for one that fails a test, before one that breaks a reader will do."""
+_EFFORT_OF_A_BUILD = 8
 _SHARE_INVALID = 0.06
 _SHARE_TESTS_ONLY = 0.65
 _SHARE_UNSCREENED = 0.04
@@ -34,10 +37,8 @@ def failing_faults(bench: Bench, random: Random, silent: list[Fault]) -> Iterato
         wanted.add("breaks-reader")
     if random.random() < _SHARE_INVALID:
         wanted.add("invalid")
+    effort = 0
     for round_number in range(_ROUNDS):
-        # A project may have few tests, or none.
-        if round_number == 2:
-            wanted.add("breaks-reader")
         if round_number == _ROUNDS // 2:
             wanted.add("invalid")
         ((draw, _, tries),) = random.choices(_FAMILIES, [share for _, share, _ in _FAMILIES])
@@ -45,6 +46,9 @@ def failing_faults(bench: Bench, random: Random, silent: list[Fault]) -> Iterato
             if not (fault := draw(bench, random)):
                 continue
             outcome = _outcome(bench, fault, random)
+            effort += 1 if fault.place == "model" or fault.sql else _EFFORT_OF_A_BUILD
+            if effort > _PATIENCE:  # a project may have few tests that can fail, or none
+                wanted.add("breaks-reader")
             if outcome == "changes-mart":
                 silent.append(fault)
             if outcome in wanted or (outcome == "breaks-reader" and fault.place in ("var", "seed")) or fault.moved:
