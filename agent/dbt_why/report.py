@@ -91,6 +91,38 @@ class Changes(Public):
     """On a pull request, whether the change under review caused the failure."""
 
 
+class Suspect(Public):
+    """A text that may be where the fault enters."""
+
+    node: str | None = None
+    """The model, seed, macro, test or source. Null for a var."""
+    file: str | None = None
+    line: int | None = None
+    """The guilty text, or the line beside a deletion."""
+    source_line: str | None = None
+    claim: str = ""
+    """What it does, in words."""
+
+
+class Feed(Public):
+    """A source whose rows reach the failure."""
+
+    node: str
+    columns: list[str] = []
+    owner: str | None = None
+
+
+class Root(Suspect):
+    """Where the fault enters. Where the standing is unknown, the kind is only the more probable one."""
+
+    kind: Literal["code", "data", "environment"]
+    standing: Literal["proved", "likely", "unknown"] = "unknown"
+    suspects: list[Suspect] = []
+    """The rivals, strongest first. Where the standing is unknown, every change that can reach the failure."""
+    sources: list[Feed] = []
+    """Given where no edit explains the failure."""
+
+
 class Exposure(Public):
     node: str
     name: str
@@ -137,6 +169,8 @@ class Diagnosis(Public):
     """The LLM's account, where one passed verification."""
     citations: list[Citation] = []
     culprit: str | None = None
+    root: Root | None = None
+    """Null only in a report that version 0.1.0 stored."""
     retry: Retry
     retry_reason: str = ""
     fix: str

@@ -53,8 +53,10 @@ def test_the_culprit_is_found_with_no_earlier_state(report, explain, recordings,
     assert explain(recordings / name / "project").diagnoses[0].culprit == report(name).diagnoses[0].culprit is not None
 
 
-def test_no_change_points_at_the_data(report):
-    assert report("zero-copies").diagnoses[0].changes.summary.startswith("no code changed")
+def test_with_no_edit_the_source_columns_that_feed_the_failure_are_named(report):
+    diagnosis = report("zero-copies").diagnoses[0]
+    assert diagnosis.changes is None and diagnosis.root.kind == "data"
+    assert ("source.bookshop.shop.order_items", ["quantity"]) in [(f.node, f.columns) for f in diagnosis.root.sources]
 
 
 def test_the_trail_stops_at_a_source(report):

@@ -11,11 +11,11 @@ import pytest
         ("seed-with-semicolons", "separated by semicolons", "delimiter config to ';'"),
         ("macro-gains-a-parameter", "share_of now takes digits", "give it a default"),
         ("uneven-union", "puts 3 columns under 4", "same columns"),
-        ("overlapping-union", "stg_order_items has a new union all", "keep the branches"),
+        ("overlapping-union", "stg_order_items adds a branch to a union", "undo the change in models/staging"),
         ("misspelt-materialization-in-project", "no materialization called veiw", "did you mean view?"),
         ("ref-to-the-wrong-parent", "refs stg_orders in place of int_orders_located", "ref int_orders_located again"),
         ("text-in-double-quotes", '"lost" in double quotes', "write 'lost'"),
-        ("incremental-key-becomes-text", "stg_payments changed payment_id", "--full-refresh, which drops its rows"),
+        ("incremental-key-becomes-text", "stg_payments changes how payment_id", "--full-refresh, which drops its rows"),
         ("view-dropped-by-cascade", "which a rebuild of stg_payments dropped", "select stg_payments+"),
     ],
 )
@@ -30,9 +30,10 @@ def test_only_the_view_that_was_dropped_is_built_again(explain, recordings):
     assert "int_order_payments" in command and "stg_payments" not in command
 
 
-def test_a_changed_var_is_not_said_to_point_at_the_data(explain, recordings):
+def test_a_changed_var_is_the_root(explain, recordings):
     case = recordings / "var-renames-a-column"
-    assert "check its vars" in explain(case / "project", state=case / "state").diagnoses[0].changes.summary
+    root = explain(case / "project", state=case / "state").diagnoses[0].root
+    assert (root.standing, root.node, root.file, root.line) == ("likely", None, "dbt_project.yml", 10)
 
 
 def test_after_a_failed_relationship_both_sides_are_rebuilt(explain, recordings):

@@ -23,7 +23,7 @@ def test_a_later_run_is_no_baseline(night):
 def test_masking_is_no_change(night):
     secret = {"staging": f"{STAGING}\n-- password = 'hunter2hunter2', ask ann@example.com"}
     night(1, **secret)
-    assert night(2, error=LOCKED, **secret).diagnoses[0].changes.summary.startswith("no code changed")
+    assert night(2, error=LOCKED, **secret).diagnoses[0].changes is None
 
 
 def test_a_secret_that_only_the_recorder_knew_is_no_change():

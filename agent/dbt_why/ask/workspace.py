@@ -74,7 +74,7 @@ class Workspace:
         earlier = Sources(self.state or self.files.state, last_good.manifest if last_good else None)
         project = Project(self.project.codebase, earlier)
         baseline = project.baseline()
-        self.notes += project.could_not_look
+        self.notes += project.could_not_look()
         return baseline
 
     def find(self, name: str) -> Node | None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from dbt_why.base.text import plural
 from dbt_why.playbook.classify import Cause
 from dbt_why.playbook.entry import Entry
 from dbt_why.project.code.codebase import Codebase
@@ -147,9 +148,27 @@ class Clues:
         return self.location.part
 
     @property
+    def label(self) -> str:
+        """The node in plain words. dbt generates a generic test's name, and nobody should have to read that."""
+        test = self.node
+        if not test or not test.test_name:
+            return self.name
+        tested = name_of(test.attached_node or next(reversed(test.parents), ""))
+        on = ".".join(filter(None, (tested, test.column_name)))
+        return f"the {test.test_name.rpartition('.')[2]} test" + (f" on {on}" if on else "")
+
+    @property
+    def symptom(self) -> str:
+        """What the message alone says."""
+        summary, failed = self.cause.summary(self.label if self.failed.outcome.name else None), self.failed
+        if failed.returned_rows and self.label not in summary:
+            summary = f"{self.label} failed: {summary}"
+        return f"{summary} ({plural(failed.rows, 'row')} returned)" if failed.returned_rows and failed.rows else summary
+
+    @property
     def reader(self) -> str:
         """The name of the node or macro whose text failed."""
         owner = self.spot.source.owner if self.spot else None
-        if not owner or owner.startswith("operation."):
-            return self.name
+        if not owner or owner.startswith("operation.") or owner == self.id:
+            return self.label
         return f"the macro {name_of(owner)}" if owner.startswith("macro.") else name_of(owner)

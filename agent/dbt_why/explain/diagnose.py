@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from dbt_why.base.text import listed, plural, shorten
+from dbt_why.base.text import listed, shorten
 from dbt_why.explain.cause.changes import what_changed
 from dbt_why.explain.cause.explanation import Explanation
 from dbt_why.explain.impact import impact_of
 from dbt_why.explain.rerun.patch import patch_of
 from dbt_why.project.code.source import Spot
-from dbt_why.report import Changes, Diagnosis, Evidence, Failure, Impact
+from dbt_why.report import Changes, Diagnosis, Evidence, Failure, Impact, Root
 from dbt_why.runs.failure.evidence import derived, evidence_of, quote
 from dbt_why.runs.failure.extract import plain_message
 from dbt_why.runs.run import FileLine, Run
@@ -25,10 +25,7 @@ def diagnose(explanations: list[Explanation], run: Run, alone: bool) -> Diagnosi
     impact = impact_of(explanations, run, project.codebase, alone)
     changes = what_changed(first, project.baseline(first.clues.id), project.git)
     cause, failure = first.clues.cause, first.clues.failed
-    subject = first.clues.name if first.clues.failed.outcome.name else None
-    summary = first.summary or cause.summary(subject)
-    if failure.returned_rows and failure.rows and not first.summary:
-        summary += f" ({plural(failure.rows, 'row')} returned)"
+    summary = first.summary or first.clues.symptom
     if len(explanations) > 1:
         summary += f"; {len(explanations):,} nodes failed"
     evidence = [*evidence_of(failure), *_traced_evidence(first, impact, changes)]
@@ -42,9 +39,10 @@ def diagnose(explanations: list[Explanation], run: Run, alone: bool) -> Diagnosi
         confidence=cause.confidence,
         summary=summary,
         culprit=first.culprit,
+        root=first.root or Root(kind="code"),
         retry=cause.retry[0],
         retry_reason=cause.retry[1],
-        fix=first.fix or cause.fix(first.clues.reader if subject else None),
+        fix=first.fix or cause.fix(first.clues.reader if failure.outcome.name else None),
         did_you_mean=first.suggestion,
         patch=patch_of(
             [edit for explanation in explanations for edit in explanation.replacements], first.clues.codebase

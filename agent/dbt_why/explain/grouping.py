@@ -10,7 +10,7 @@ from dbt_why.explain.clues import Clues
 def group(explanations: list[Explanation]) -> list[list[Explanation]]:
     groups: dict[Hashable, list[Explanation]] = {}
     for found in explanations:
-        groups.setdefault((found.clues.entry.id, _shared(found) or found), []).append(found)
+        groups.setdefault(_root(found) or (found.clues.entry.id, _shared(found) or found), []).append(found)
     return list(groups.values())
 
 
@@ -20,6 +20,12 @@ def wording(clues: Clues, *without: str) -> str:
     for name in (*without, clues.failed.outcome.name or ""):
         text = text.replace(name.lower(), "") if len(name) > 3 else text
     return " ".join(wordings.without("cause.varying", text).split())[:600]
+
+
+def _root(found: Explanation) -> Hashable:
+    """One edit is one root, however differently its failures are worded."""
+    written = found.written
+    return written and (written.hunk or (written.owner, written.name))
 
 
 def _shared(found: Explanation) -> tuple[Hashable, ...] | None:

@@ -82,6 +82,7 @@ def _diagnosed(
     diagnosed = [(diagnose(members, run, alone=len(groups) == 1), members[0].clues) for members in groups]
     diagnosed.sort(key=lambda pair: harm(pair[0].impact), reverse=True)
     rerun = plan_rerun(run, project.codebase, explanations, before)
+    is_open = any(not each.root or each.root.standing == "unknown" or each.root.kind == "data" for each in explanations)
 
     report = report.model_copy(
         update={
@@ -90,7 +91,7 @@ def _diagnosed(
             "rerun": rerun.command,
             "rerun_notes": rerun.notes,
             "restart": rerun.restart,
-            "notes": [*report.notes, *project.could_not_look, *classifier.notes],
+            "notes": [*report.notes, *project.could_not_look(at_sql=is_open), *classifier.notes],
         }
     )
     if report.job:

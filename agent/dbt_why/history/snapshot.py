@@ -37,6 +37,9 @@ class StoredCode:
 def take(manifest: Manifest, redacted: Redactor) -> StoredCode:
     # Decoding a node reveals the secrets that it rendered, so all are decoded before any is redacted.
     nodes = list(manifest.nodes(manifest.ids(*_KINDS, f"macro.{manifest.metadata.project_name}")))
+    called = reach([node.unique_id for node in nodes], lambda i: node.macros if (node := manifest.get(i)) else [])
+    known = {node.unique_id for node in nodes}
+    nodes += manifest.nodes(i for i in called if i not in known and not i.startswith("macro.dbt."))
     bodies = {redact_for_others(node.unique_id): _piece(node, redacted) for node in nodes}
     digests = {unique_id: _digest(body) for unique_id, body in bodies.items()}
     index = json.dumps(digests, sort_keys=True)

@@ -45,7 +45,6 @@ Locate = Literal[
 Trace = Literal[
     "column",
     "schema-change",
-    "syntax",
     "type",
     "contract",
     "relation",
@@ -59,9 +58,8 @@ Trace = Literal[
     "stop",
     "unit-test",
     "duplicates",
-    "test",
 ]
-Breaks = Literal["not-null", "membership"]
+Breaks = Literal["exists", "type", "unique", "not-null", "values", "membership", "row-count"]
 Trait = Literal["command", "packages", "outage", "grant", "loader", "fixture", "unbuilt", "transient", "lock"]
 HANDLING = ("group", "locate", "about", "trace", "breaks", "shared_by", "traits")
 """The fields that say how a failure is handled. A team's entry keeps those of the built-in one that it replaces."""
@@ -103,8 +101,8 @@ class Entry(BaseModel):
     """The named groups that hold the name to look for."""
     trace: Trace | None = None
     """How to follow the failure upstream."""
-    breaks: Breaks | None = None
-    """The property of a column that broke."""
+    breaks: Annotated[list[Breaks], BeforeValidator(_as_list)] = []
+    """The properties that such a failure may have broken. The search for its root starts from them."""
     shared_by: Strings = []
     """The named groups whose value makes failures one diagnosis."""
     traits: Annotated[list[Trait], BeforeValidator(_as_list)] = []

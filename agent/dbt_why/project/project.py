@@ -1,9 +1,10 @@
 """One dbt project: its code, its SQL, where its columns come from, its grain, and what changed in it."""
 
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from dbt_why.project.changes.baseline import Baseline
-from dbt_why.project.changes.earlier import Earlier, Sources
+from dbt_why.project.changes.earlier import EarlierCode, Sources
+from dbt_why.project.changes.edits import Edits
 from dbt_why.project.changes.git import Git
 from dbt_why.project.code.codebase import Codebase
 from dbt_why.project.sql.columns import Lineage
@@ -21,6 +22,7 @@ class Project:
         self.grain = Grain(self.lineage)
         self._sources = earlier or Sources()
         self._against = cache(self._compare)
+        self._edits = cache(partial(Edits, self.sql))
 
     @staticmethod
     def of_run(run: Run, earlier: Sources | None = None) -> "Project":
@@ -38,11 +40,15 @@ class Project:
         earlier = self._sources.earlier(self.codebase, unique_id, self.git)
         return self._against(earlier) if earlier else None
 
-    @property
-    def could_not_look(self) -> list[str]:
-        """A note for each place where an answer was sought and none could be had."""
-        return [*self._sources.problems, *(self.git.problems if self.git else []), *self.sql.problems()]
+    def edits(self, unique_id: str | None = None) -> Edits | None:
+        """What has changed in meaning against the same baseline."""
+        baseline = self.baseline(unique_id)
+        return self._edits(baseline) if baseline else None
 
-    def _compare(self, earlier: Earlier) -> Baseline:
-        then = Project(earlier.codebase)
-        return Baseline(self.codebase, then.codebase, then.lineage, earlier.since, earlier.is_last_good_run)
+    def could_not_look(self, at_sql: bool = True) -> list[str]:
+        """A note for each place where an answer was sought and none could be had."""
+        in_git = self.git.problems if self.git else []
+        return [*self._sources.problems, *in_git, *(self.sql.problems() if at_sql else [])]
+
+    def _compare(self, earlier: EarlierCode) -> Baseline:
+        return Baseline(self.codebase, Project(earlier.codebase).lineage, earlier.since, earlier.is_last_good_run)

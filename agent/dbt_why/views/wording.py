@@ -9,11 +9,12 @@ from datetime import UTC, datetime
 
 from dbt_why.base.text import listed, plural
 from dbt_why.base.wordings import without
-from dbt_why.report import Changes, Diagnosis, Evidence, Failure, Finding, Impact, Job, Report
+from dbt_why.report import Changes, Diagnosis, Evidence, Failure, Feed, Finding, Impact, Job, Report, Suspect
 from dbt_why.runs.run import name_of
 from dbt_why.views.trend import trend
 
 _UNITS = (("day", 86400, 2), ("hour", 3600, 2), ("minute", 60, 1), ("second", 1, 0))
+_SUSPECTS = 3
 _EXPOSURES = 2
 _STANDING = 10
 _BLAME = {
@@ -85,7 +86,7 @@ def hedge(diagnosis: Diagnosis) -> str:
     return "" if diagnosis.cause == "unknown" else _HEDGE[diagnosis.confidence]
 
 
-def place(item: Failure | Evidence | Finding) -> str:
+def place(item: Failure | Evidence | Finding | Suspect) -> str:
     return ":".join(str(part) for part in (item.file, item.line) if part)
 
 
@@ -120,7 +121,6 @@ def advice(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         "failed": listed([f.name or "dbt" for f in diagnosis.failures], 5) if len(diagnosis.failures) > 1 else "",
         "where": f"one of {listed(suspects, 4).replace(' and ', ' or ')}" if suspects else "",
         "why": f"{diagnosis.explanation} [{cited}]" if diagnosis.explanation else "",
-        "changed": changes.summary if changes and not changes.bearing else "",
         "review": _BLAME[changes.pull_request] if changes and changes.pull_request else "",
         "history": trend(diagnosis.trend),
         "impact": "; ".join(_impact(impact)),
@@ -128,7 +128,38 @@ def advice(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         "retry": ": ".join(filter(None, (diagnosis.retry, diagnosis.retry_reason))),
         "fix": diagnosis.fix,
     }
-    return [(label, value) for label, value in rows.items() if value]
+    return [*_root(diagnosis), *((label, value) for label, value in rows.items() if value)]
+
+
+def _root(diagnosis: Diagnosis) -> list[tuple[str, str]]:
+    """The lines on a root that the diff above them does not show, on its rivals, and on the sources that feed it."""
+    if not (root := diagnosis.root):
+        return []
+    rows = []
+    if root.standing != "unknown" and root.file and not _is_shown(root, diagnosis):
+        rows.append(("root", ": ".join(filter(None, (place(root), (root.source_line or "").strip())))))
+    elif root.standing == "unknown" and (root.suspects or root.sources):
+        rows.append(("root", "not found in the files; --probe asks the warehouse"))
+    label = "suspect" if root.standing == "unknown" else "or"
+    rows += [
+        (label, f"{each.claim} ({place(each)})" if each.file else each.claim) for each in root.suspects[:_SUSPECTS]
+    ]
+    if root.sources:
+        rows.append(("fed by", listed([_feed(feed) for feed in root.sources], _SUSPECTS)))
+    return rows
+
+
+def _is_shown(root: Suspect, diagnosis: Diagnosis) -> bool:
+    """Whether the failing line, the change or the patch already shows the root."""
+    change = diagnosis.changes.bearing if diagnosis.changes else None
+    if place(root) == place(diagnosis.failures[0]) or (change and (change.diff or not root.source_line)):
+        return True
+    return bool(root.source_line and root.source_line in (diagnosis.patch or ""))
+
+
+def _feed(feed: Feed) -> str:
+    about = "; ".join(filter(None, (", ".join(feed.columns[:_SUSPECTS]), feed.owner and f"owner: {feed.owner}")))
+    return f"{name_of(feed.node)} ({about})" if about else name_of(feed.node)
 
 
 def _way_back(report: Report) -> list[tuple[str, str]]:

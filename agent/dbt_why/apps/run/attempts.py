@@ -22,7 +22,7 @@ from dbt_why.explain.pipeline import explain
 from dbt_why.history.identity import local_job
 from dbt_why.history.open import open_history
 from dbt_why.playbook.library import Library
-from dbt_why.report import Diagnosis, Failure, Job, Report, RunInfo
+from dbt_why.report import Diagnosis, Failure, Job, Report, Root, RunInfo
 from dbt_why.runs.read import read_run
 from dbt_why.runs.run import name_of
 from dbt_why.runs.sources.files import Console, RunFiles
@@ -145,6 +145,7 @@ def _unexplained(failure: str | None) -> Report:
         cause="unknown",
         confidence="guess",
         summary=f"{failure}.",
+        root=Root(kind="environment"),
         retry="maybe",
         fix="Read dbt's own output.",
         failures=[Failure(message=failure)],

@@ -1,7 +1,5 @@
 """For a failed uniqueness test, follow the key upstream to the join, seed row or incremental config that repeats it."""
 
-import re
-
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
@@ -16,7 +14,6 @@ from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
 _MAX_HOPS = 60
-_UNION_ALL = re.compile(r"\bunion\s+all\b", re.IGNORECASE)
 
 
 def trace_duplicates(clues: Clues, context: Context) -> Explanation:
@@ -60,8 +57,6 @@ class _Search:
     def _in_scope(self, model: Model, scope: Scope, key: Key) -> Explanation | None:
         self._hops += 1
         select = scope.expression
-        if isinstance(select, exp.Union) and not select.args.get("distinct"):
-            return self._new_branch(model, select)
         if self._hops > _MAX_HOPS or not isinstance(select, exp.Select):
             return None
         if select.args.get("group") or select.args.get("qualify"):
@@ -81,20 +76,6 @@ class _Search:
             return self._in_scope(model, source, key)
         parent = self._sql.relation(model, source)
         return self._in_node(parent, key) if parent and parent is not model.node else None
-
-    def _new_branch(self, model: Model, union: exp.Union) -> Explanation | None:
-        """Any `union all` can repeat a key, so it is to blame only where a branch has just been added."""
-        owner, baseline = self._sql.owner(model, union), self._context.baseline
-        hunks = baseline.hunks(owner.unique_id) if baseline else []
-        for hunk in (hunk for hunk in hunks if not any(map(_UNION_ALL.search, hunk.removed))):
-            if lines := [number for number, text in enumerate(hunk.added, hunk.line) if _UNION_ALL.search(text)]:
-                return Explanation(
-                    self._clues.only_likely(),
-                    self._subject,
-                    summary=f"{owner.name} has a new union all, whose branches return the same {self._subject}",
-                    fix=f"keep the branches in {owner.name} apart with a filter, or give each its own keys",
-                ).blaming(owner.unique_id, hunk.source.line(lines[0]))
-        return None
 
     def _multiplies(self, model: Model, scope: Scope, alias: str) -> Explanation | None:
         """A join that is not known to be safe is to blame only where something shows that its other side repeats."""

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dbt_why.explain.clues import Clues
+from dbt_why.playbook.entry import Breaks
 from dbt_why.playbook.load import Playbook
 from dbt_why.project.changes.baseline import Baseline
+from dbt_why.project.changes.edits import Written
 from dbt_why.project.code.source import Spot
-from dbt_why.report import Confidence
+from dbt_why.report import Confidence, Root
 from dbt_why.runs.log.past import Before
 from dbt_why.runs.run import Run
 
@@ -50,6 +52,13 @@ class Explanation:
     """The patch."""
     unbuilt: Sequence[str] = ()
     """Nodes that have to be built first, though nothing is wrong with their code."""
+    breaks: Sequence[Breaks] = ()
+    """The properties that broke, where the message shows others than the entry names."""
+    root: Root | None = None
+    written: Written | None = None
+    """The edit that is the root."""
+    rebuilt: Sequence[str] = ()
+    """Nodes that a fix may change, whichever suspect it is made in."""
 
     def blaming(self, unique_id: str | None, spot: Spot | None = None) -> "Explanation":
         """A node is never its own culprit."""

@@ -8,8 +8,8 @@ from dbt_why.base import wordings
 from dbt_why.explain.cause import graph, names, types
 from dbt_why.explain.cause.duplicates import trace_duplicates
 from dbt_why.explain.cause.explanation import Context, Explanation
-from dbt_why.explain.cause.failed_tests import trace_failed_test
 from dbt_why.explain.cause.missing_column import in_generated_sql, trace_missing_column
+from dbt_why.explain.cause.root import find_root
 from dbt_why.explain.cause.slips import explain_slip
 from dbt_why.explain.clues import Clues, FailedCode
 from dbt_why.explain.impact import tested_models
@@ -28,11 +28,9 @@ def follow(clues: Clues, context: Context) -> Explanation:
     tracer = _TRACERS.get(located.entry.trace)
     found = tracer(located, context) if tracer else Explanation(located)
     found = explain_slip(found, context) or found
-    if not found.culprit and not found.summary:
-        found = found.blaming(_changed_macro(found.clues, context), found.culprit_spot)
     if not found.culprit and found.clues.entry.group != "warehouse":
         found = _blame_the_text(found, context)
-    return found
+    return find_root(found, context, clues.cause)
 
 
 def _in_the_tested_model(clues: Clues, context: Context) -> Explanation | None:
@@ -58,21 +56,6 @@ def _in_the_tested_model(clues: Clues, context: Context) -> Explanation | None:
     )
 
 
-def _only_edit(clues: Clues, context: Context) -> Explanation:
-    """A parser can read on for lines past a fault. If one line is all that changed, the fault is there."""
-    baseline, spot, codebase = context.baseline, clues.spot, clues.codebase
-    if not baseline or not baseline.is_last_good_run or not clues.id or not spot or context.is_new(spot):
-        return Explanation(clues)
-    inlined = [clues.id, *(p.unique_id for p in codebase.parents(clues.id) if p.materialized == "ephemeral")]
-    texts = dict.fromkeys([*inlined, *(macro for node in inlined for macro in codebase.macros_used(node))])
-    hunks = [hunk for unique_id in texts for hunk in baseline.hunks(unique_id)]
-    if len(hunks) == 1 and len(hunks[0].added) == 1 and hunks[0].source.owner == spot.source.owner:
-        line = hunks[0].source.line(hunks[0].line)
-        if line and line.start < spot.start:
-            return Explanation(clues.at(replace(line, called_from=spot.called_from)))
-    return Explanation(clues)
-
-
 def _may_be_running(clues: Clues, context: Context) -> Explanation:
     """A log that stops looks the same while a long query is still going."""
     files = context.run.files
@@ -86,19 +69,6 @@ def _may_be_running(clues: Clues, context: Context) -> Explanation:
         summary=f"the log stops {at}: dbt was killed, or is still running",
         fix=f"make sure that dbt is not still running; if it is not, {clues.cause.fix(clues.name)}",
     )
-
-
-def _changed_macro(clues: Clues, context: Context) -> str | None:
-    """For a call that used to work, or a syntax error after a macro's output: the one macro that has changed."""
-    if clues.entry.locate not in ("macro-call", "token") or context.changed(clues.id) or context.is_new(clues.spot):
-        return None
-    if clues.spot and clues.spot.source.owner != clues.id and context.changed(clues.spot.source.owner):
-        return None
-    used = clues.node.macros if clues.node else []
-    if called := clues.last_name("macro").removeprefix("dbt_macro__"):
-        used = [f"macro.{clues.codebase.project}.{called}"]
-    changed = [macro for macro in used if context.changed(macro)]
-    return changed[0] if len(changed) == 1 else None
 
 
 def _blame_the_text(found: Explanation, context: Context) -> Explanation:
@@ -118,13 +88,12 @@ def _blame_the_text(found: Explanation, context: Context) -> Explanation:
 
 
 def _schema_change(clues: Clues, context: Context) -> Explanation:
-    return types.trace_schema_change(in_generated_sql(clues, context) or trace_missing_column(clues, context), context)
+    return types.trace_schema_change(in_generated_sql(clues, context) or trace_missing_column(clues, context))
 
 
 _TRACERS: dict[str | None, Callable[[Clues, Context], Explanation]] = {
     "column": lambda clues, context: in_generated_sql(clues, context) or trace_missing_column(clues, context),
     "schema-change": _schema_change,
-    "syntax": _only_edit,
     "type": types.trace_type_mismatch,
     "contract": types.trace_contract,
     "relation": graph.trace_missing_relation,
@@ -138,5 +107,4 @@ _TRACERS: dict[str | None, Callable[[Clues, Context], Explanation]] = {
     "stop": _may_be_running,
     "unit-test": names.trace_unit_test_setup,
     "duplicates": trace_duplicates,
-    "test": trace_failed_test,
 }

@@ -45,7 +45,7 @@ def _like(other: Explanation, clues: Clues) -> Explanation:
     clues, spot = replace(clues, cause=other.clues.cause), other.clues.spot
     if spot and spot.source.owner == other.culprit:
         clues = clues.at(replace(spot, called_from=None))
-    return replace(other, clues=clues, replacements=())
+    return replace(other, clues=clues, replacements=(), rebuilt=())
 
 
 def _follow(clues: Clues, context: Context) -> Explanation:

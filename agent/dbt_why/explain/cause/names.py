@@ -7,13 +7,13 @@ from pathlib import PurePosixPath
 from dbt_why.base import wordings
 from dbt_why.explain.cause.explanation import Context, Explanation, Replacement
 from dbt_why.explain.cause.lost_column import trace_lost_column
+from dbt_why.explain.cause.renames import REFFABLE, trace_gone
 from dbt_why.explain.cause.spelling import with_suggestion
 from dbt_why.explain.clues import Clues
 from dbt_why.project.code import yaml_places
 from dbt_why.project.code.codebase import Codebase
 from dbt_why.runs.run import name_of
 
-_REFFABLE = ("model", "seed", "snapshot")
 _MATERIALIZATIONS = ("table", "view", "incremental", "ephemeral", "materialized_view")
 _BUILT_IN = ("ref", "source", "config", "var", "env_var", "is_incremental", "run_query", "target", "this", "return")
 
@@ -34,12 +34,9 @@ def trace_missing_ref(clues: Clues, context: Context) -> Explanation:
             summary=f"{name} is disabled, and {clues.name} still refs it",
             fix=f"enable {name} again, or take the ref out of {clues.name}",
         ).blaming(_id_of(codebase, name, files.get(name, "")))
-    known = codebase.manifest.ids(*_REFFABLE) if codebase.manifest and not files else []
-    found = with_suggestion(Explanation(clues, name), name, sorted({*files, *map(name_of, known)} - {clues.name}))
-    before = context.baseline.then.manifest if context.baseline else None
-    if before and (gone := next((i for i in before.ids(*_REFFABLE) if name_of(i) == name), None)):
-        return replace(found, summary=f"{name} was renamed or removed, and {clues.name} still refs it").blaming(gone)
-    return found
+    known = codebase.manifest.ids(*REFFABLE) if codebase.manifest and not files else []
+    others = sorted({*files, *map(name_of, known)} - {clues.name})
+    return trace_gone(clues, context, name, files) or with_suggestion(Explanation(clues, name), name, others)
 
 
 def _reffable_files(codebase: Codebase) -> dict[str, str]:
@@ -77,6 +74,8 @@ def trace_access(clues: Clues, context: Context) -> Explanation:
 
 def trace_undefined_macro(clues: Clues, context: Context) -> Explanation:
     codebase, name = clues.codebase, clues.last_name("macro")
+    if between_packages := _lacked_by_a_package(clues, name):
+        return between_packages
     ids = codebase.manifest.ids("macro") if codebase.manifest and codebase.manifest_is_own else []
     known = set(map(name_of, ids))
     own = set(codebase.macros_on_disk) or set(filter(codebase.macro, known))
@@ -89,6 +88,23 @@ def trace_undefined_macro(clues: Clues, context: Context) -> Explanation:
         summary = f"the macro {name} was renamed or removed, and {clues.reader} still calls it"
         return replace(found, summary=summary).blaming(old.owner)
     return found
+
+
+def _lacked_by_a_package(clues: Clues, name: str) -> Explanation | None:
+    """One package calls a macro of another, and the installed version of that one lacks it."""
+    spot, codebase = clues.spot, clues.codebase
+    owner = spot.source.owner if spot else None
+    qualifier = re.search(r"(\w+)\.\Z", spot.line_text[: spot.column - 1]) if spot else None
+    caller = owner.split(".")[1] if owner and owner.count(".") > 1 else codebase.project
+    if not qualifier or not caller or caller in (codebase.project, qualifier[1]):
+        return None
+    calls, lacks = (" ".join(filter(None, (each, codebase.package_version(each)))) for each in (caller, qualifier[1]))
+    return Explanation(
+        clues,
+        name,
+        summary=f"the package {calls} calls {qualifier[1]}.{name}, which {lacks} does not have",
+        fix=f"install the version of {qualifier[1]} that {caller} asks for in its packages.yml, and run dbt deps",
+    )
 
 
 def trace_missing_var(clues: Clues, context: Context) -> Explanation:
@@ -154,7 +170,7 @@ def _declared_sources(codebase: Codebase) -> dict[str, set[str]]:
 
 def _id_of(codebase: Codebase, name: str, file: str) -> str | None:
     """From the manifest, or else as the file implies it."""
-    known = [*codebase.manifest.disabled, *codebase.manifest.ids(*_REFFABLE)] if codebase.manifest else []
+    known = [*codebase.manifest.disabled, *codebase.manifest.ids(*REFFABLE)] if codebase.manifest else []
     kind = "seed" if file.endswith(".csv") else "model"
     implied = f"{kind}.{codebase.project}.{name}" if codebase.project and file else None
     return next((unique_id for unique_id in known if name_of(unique_id) == name), implied)

@@ -8,16 +8,19 @@ from dbt_why.explain.cause.explanation import Explanation
 
 
 def with_suggestion(found: Explanation, wrong: str, names: Iterable[str]) -> Explanation:
-    """Offer the nearest name as the fix. Patch it only where one name alone is a slip of the keys away."""
+    """Offer a name that is a slip of the keys away, and patch it where there is only one.
+
+    A name that is merely alike is another thing, and a build that reads it goes green with wrong numbers.
+    """
     by_lower = {name.lower(): name for name in names if name != wrong}
     near = get_close_matches(wrong.lower(), by_lower, n=3, cutoff=0.75)
     near += [name for name in by_lower if sorted(name) == sorted(wrong.lower()) and name not in near]
-    if not wrong or not near:
-        return found
     slips = sorted((distance, name) for name in near if (distance := _slips(wrong.lower(), name)) <= 2)
-    meant = by_lower[slips[0][1] if slips else near[0]]
+    if not wrong or not slips:
+        return found
+    meant = by_lower[slips[0][1]]
     offered = replace(found, suggestion=meant, fix=f"did you mean {meant}?")
-    clear = len(slips) == 1 or (len(slips) > 1 and slips[0][0] < slips[1][0])
+    clear = len(slips) == 1 or slips[0][0] < slips[1][0]
     spot = found.clues.spot
     words = spot.source.part(spot.start, spot.end).words(wrong) if spot and clear else []
     if not words:

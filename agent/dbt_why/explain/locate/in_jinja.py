@@ -10,6 +10,7 @@ from dbt_why.explain.locate.stated import failed_file
 from dbt_why.project.code import jinja
 from dbt_why.project.code.configs import configured
 from dbt_why.project.code.source import Source, Spot, only
+from dbt_why.runs.run import name_of
 
 
 def ref(clues: Clues) -> Spot | None:
@@ -24,7 +25,10 @@ def var(clues: Clues) -> Spot | None:
 
 def undefined_name(clues: Clues) -> Spot | None:
     name = clues.last_name("macro", "package", "key", "var")
-    if spot := next((spot for source in _texts(clues) for spot in jinja.names(source, name)), None):
+    frames = {frame.name for frame in clues.failed.message.frames}
+    called = clues.codebase.macros_called(clues.id or "")
+    in_packages = filter(None, (clues.codebase.source(macro) for macro in called if name_of(macro) in frames))
+    if spot := next((spot for source in (*_texts(clues), *in_packages) for spot in jinja.names(source, name)), None):
         return spot
     return in_named_yaml(clues, [name.removeprefix("test_")], [])
 
@@ -38,7 +42,7 @@ def macro_error(clues: Clues) -> Location:
         if keyword:
             spots = _keyword_uses(source, keyword["name"])
         else:
-            spots = _raisers(source, message.text, [called] if called else frames)
+            spots = _raisers(source, message.text, [called] if called and called not in frames else frames)
         stopped_here = not called and not keyword and (source.owner or "").rpartition(".")[2] in frames
         if spots or stopped_here:
             return Location(only(spots), source.file)
@@ -94,13 +98,13 @@ def _argument(clues: Clues, functions: tuple[str, ...], name: str) -> Spot | Non
     """The string that names something, in a call such as ref() or var()."""
     if not name:
         return None
-    if spots := [spot for source in _texts(clues) for spot in _arguments_in(source, functions, name)]:
+    if spots := [spot for source in _texts(clues) for spot in arguments_in(source, functions, name)]:
         return spots[0]
     everywhere = clues.codebase.all_files(".yml", ".yaml", ".sql", ".py", holding=name)
-    return only([spot for source in everywhere for spot in _arguments_in(source, functions, name)])
+    return only([spot for source in everywhere for spot in arguments_in(source, functions, name)])
 
 
-def _arguments_in(source: Source, functions: tuple[str, ...], name: str) -> list[Spot]:
+def arguments_in(source: Source, functions: tuple[str, ...], name: str) -> list[Spot]:
     if source.file.endswith(".sql"):
         strings = (string for call in jinja.calls(source, *functions) for _, string in call.strings[:2])
         return [string.whole for string in strings if string.body == name]
@@ -126,7 +130,9 @@ def _raisers(source: Source, message: str, macros: list[str]) -> list[Spot]:
     attribute = wordings.find("locate.attribute", message)
     if attribute and (spots := jinja.names(source, attribute["name"]) or _query_result_uses(source)):
         return spots
-    return [call.spot for call in jinja.calls(source) if call.name.rpartition(".")[2] in macros]
+    calls = [call for call in jinja.calls(source) if call.name.rpartition(".")[2] in macros]
+    quoted = [string.whole for call in calls for _, string in call.strings if string.body and string.body in message]
+    return quoted[:1] if only(quoted) else [call.spot for call in calls]
 
 
 def _query_result_uses(source: Source) -> list[Spot]:

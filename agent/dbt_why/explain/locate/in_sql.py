@@ -10,6 +10,7 @@ from dbt_why.base import wordings
 from dbt_why.explain.clues import Clues, Location
 from dbt_why.explain.locate.position import offset_in
 from dbt_why.explain.locate.suspects import BY_NAME, BY_ROWS
+from dbt_why.project.code import jinja
 from dbt_why.project.code.configs import configured
 from dbt_why.project.code.source import Spot, only
 from dbt_why.project.code.source_map import SourceMap
@@ -30,8 +31,14 @@ def locate_in_sql(clues: Clues, is_new: IsNew) -> Location:
         return _among_suspects(clues, offset, is_new)
     found = _in_statement(clues, source_map, subject, offset) if source_map else _in_own_query(clues)
     if not found.spot and how != "token" and subject:
-        return replace(found, spot=in_config(clues, subject))
+        return replace(found, spot=in_config(clues, subject) or _in_an_argument(clues, subject))
     return found
+
+
+def _in_an_argument(clues: Clues, name: str) -> Spot | None:
+    """A package's macro can run a query of its own, with a name that its caller gave it."""
+    calls = [call for call in jinja.calls(clues.own) if "." in call.name] if clues.own else []
+    return only([string.whole for call in calls for _, string in call.strings if string.body.lower() == name.lower()])
 
 
 def _in_statement(clues: Clues, source_map: SourceMap, subject: str, stated: int | None) -> Location:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dbt_why.explain.cause.explanation import Explanation
 from dbt_why.explain.impact import tested_models
 from dbt_why.explain.relations import Relations
+from dbt_why.project.code.printers import readers_of
 from dbt_why.runs.artifacts.manifest import Manifest, reach
 from dbt_why.runs.run import PASSED, Run, kind_of
 
@@ -29,18 +30,21 @@ def starts_of(explanations: list[Explanation], run: Run, manifest: Manifest, rel
         if (culprit := explanation.culprit) and culprit not in culprits:
             culprits.add(culprit)
             found += _changed_with(culprit, run, manifest)
+        if (written := explanation.written) and written.what == "var" and written.name not in culprits:
+            culprits.add(written.name)
+            found += readers_of(explanation.clues.codebase, written.name, run.statuses)
     return [unique_id for unique_id in dict.fromkeys(found) if kind_of(unique_id) in RUNNABLE]
 
 
 def _own_and_tested(explanation: Explanation) -> Iterator[str]:
     clues = explanation.clues
     assert clues.node
-    yield from (clues.node.unique_id, *explanation.unbuilt)
+    yield from (clues.node.unique_id, *explanation.unbuilt, *explanation.rebuilt)
     # A generic test's name is made from its YAML, so a fix there renames it. Its model still selects it.
     renamed = clues.node.test_name and clues.entry.group != "warehouse"
-    if clues.failed.returned_rows or renamed or clues.entry.trace == "test":
+    if clues.failed.returned_rows or renamed or clues.entry.group == "test":
         yield from (model.unique_id for model in tested_models(clues.codebase, clues.node))
-    if clues.entry.breaks == "membership" and not explanation.culprit:  # the fix can be on either side
+    if "membership" in clues.entry.breaks and not explanation.culprit:  # the fix can be on either side
         yield from clues.node.parents
 
 

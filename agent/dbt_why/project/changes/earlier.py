@@ -17,7 +17,7 @@ LastGood = Callable[[str | None, Codebase], Manifest | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Earlier:
+class EarlierCode:
     codebase: Codebase
     since: str
     """Words for when that was, such as "since the last commit"."""
@@ -35,7 +35,7 @@ class Sources:
         self._last_good = last_good
         self._from_manifest, self._from_git = cache(_from_manifest), cache(_from_git)
 
-    def earlier(self, now: Codebase, unique_id: str | None, git: Git | None) -> Earlier | None:
+    def earlier(self, now: Codebase, unique_id: str | None, git: Git | None) -> EarlierCode | None:
         manifest = self._stated or (self._last_good(unique_id, now) if self._last_good else None)
         if manifest:
             return self._from_manifest(now, manifest)
@@ -58,11 +58,11 @@ class Sources:
         return manifest
 
 
-def _from_manifest(now: Codebase, manifest: Manifest) -> Earlier:
-    return Earlier(Codebase(RunFiles(), manifest, True, now.project, now.adapter), "since the last good run", True)
+def _from_manifest(now: Codebase, manifest: Manifest) -> EarlierCode:
+    return EarlierCode(Codebase(RunFiles(), manifest, True, now.project, now.adapter), "since the last good run", True)
 
 
-def _from_git(now: Codebase, git: Git) -> Earlier | None:
+def _from_git(now: Codebase, git: Git) -> EarlierCode | None:
     if not git.base:
         return None
     commit, since = git.base
@@ -73,7 +73,9 @@ def _from_git(now: Codebase, git: Git) -> Earlier | None:
     @cache
     def read(file: str) -> str | None:
         current = now.files.read(file)
+        path = now.files.inside(file)  # a local package is installed as a link to its folder
+        file = now.files.name(path) if path else file
         old = git.text_at(commit, file) if file in changed and current is not None else current
         return None if git.problems else old
 
-    return Earlier(Codebase(now.files, now.manifest, False, now.project, now.adapter, read), since, False)
+    return EarlierCode(Codebase(now.files, now.manifest, False, now.project, now.adapter, read), since, False)

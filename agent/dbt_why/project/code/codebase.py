@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
-from dbt_why.project.code import jinja
+from dbt_why.project.code import jinja, yaml_places
 from dbt_why.project.code.source import Source
 from dbt_why.runs.artifacts.manifest import Manifest
 from dbt_why.runs.artifacts.node import Node
@@ -13,6 +14,7 @@ from dbt_why.runs.run import kind_of, name_of
 from dbt_why.runs.sources.files import RunFiles
 
 RELATION_KINDS = ("model", "seed", "snapshot", "source")
+_BUILT_ON = {"redshift": ("postgres",), "databricks": ("spark",)}
 
 
 class Codebase:
@@ -49,6 +51,38 @@ class Codebase:
         """The project's own macros that a node calls, directly or not."""
         reached = self.manifest.macros_reached(unique_id) if self.manifest else []
         return [macro for macro in reached if macro.startswith(self._macro_id(""))]
+
+    def macros_called(self, unique_id: str) -> list[str]:
+        """As `macros_used`, with those of packages. dbt's and the adapters' own are left out."""
+        reached = self.manifest.macros_reached(unique_id) if self.manifest else []
+        return [macro for macro in reached if not macro.startswith(self._built_in)]
+
+    def path_of(self, node: Node) -> str | None:
+        """A node's file, from the project's folder. dbt gives that of a package's node from the package's folder."""
+        if not node.file or self.is_own(node) or node.file.startswith(f"{self._packages_folder}/"):
+            return node.file
+        return f"{self._packages_folder}/{node.package_name}/{node.file}"
+
+    def package_version(self, package: str) -> str | None:
+        """As package-lock.yml pins it, or else as the package gives it."""
+        lock = self.file("package-lock.yml")
+        items = [item for item in yaml_places.items(lock) if not item.is_key] if lock else []
+        entries = {item.path[:2] for item in items if item.value.removesuffix(".git").rpartition("/")[2] == package}
+        pinned = (i.value for i in items if i.path[:2] in entries and i.path[-1] in ("version", "revision"))
+        own = self.file(f"{self._packages_folder}/{package}/dbt_project.yml")
+        stated = (i.value for i in (yaml_places.items(own) if own else []) if i.path == ("version",))
+        return next(pinned, None) or next(stated, None)
+
+    @cached_property
+    def _packages_folder(self) -> str:
+        project = self.file("dbt_project.yml")
+        items = yaml_places.items(project) if project and "packages-install-path" in project.text else []
+        return next((i.value.rstrip("/") for i in items if i.path == ("packages-install-path",)), "dbt_packages")
+
+    @cached_property
+    def _built_in(self) -> tuple[str, ...]:
+        adapters = (self.adapter, *_BUILT_ON.get(self.adapter or "", ()))
+        return "macro.dbt.", *(f"macro.dbt_{adapter}." for adapter in adapters)
 
     def is_own(self, node: Node) -> bool:
         """False for a node of an installed package or of another dbt Mesh project."""
@@ -90,16 +124,9 @@ class Codebase:
 
     @cached_property
     def macros_on_disk(self) -> dict[str, Source]:
-        found = {}
+        found: dict[str, Source] = {}
         for source in self.all_files(".sql"):
-            if not re.search(r"\{%-?\s*(?:macro|test)\s", source.text):
-                continue
-            for block in jinja.blocks(source):
-                opening = block.opening
-                if opening.name in ("macro", "test") and len(opening.tokens) > 1:
-                    name = ("test_" if opening.name == "test" else "") + opening.tokens[1].value
-                    end = block.closing.end if block.closing else None
-                    found[name] = Source(source.file, source.text, opening.start, end, owner=self._macro_id(name))
+            found |= {name: replace(macro, owner=self._macro_id(name)) for name, macro in _macros_in(source).items()}
         return found
 
     def _macro_id(self, name: str) -> str:
@@ -112,11 +139,13 @@ class Codebase:
 
     def _source(self, unique_id: str) -> Source | None:
         node = self.node(unique_id)
-        if not node or not node.file or not self.is_own(node):
+        if not node or not node.file or unique_id.startswith(self._built_in):
             return None
-        if kind_of(unique_id) == "macro":
+        if kind_of(unique_id) == "macro" and self.is_own(node):
             return self.macro(node.name)
-        whole = self.file(node.file, unique_id)
+        whole = self.file(self.path_of(node), unique_id)
+        if kind_of(unique_id) == "macro":
+            return self._recorded(node) if self.manifest_is_own or not whole else _macros_in(whole).get(node.name)
         if node.file.endswith(".csv"):
             return whole
         if not node.file.endswith((".sql", ".py")):
@@ -126,7 +155,7 @@ class Codebase:
     def _recorded(self, node: Node) -> Source | None:
         """The node's text as the manifest holds it, placed in its file."""
         # The manifest's text is stripped, and a macro's is part of a file, so the file says where it starts.
-        code, file, owner = node.code, node.file, node.unique_id
+        code, file, owner = node.code, self.path_of(node), node.unique_id
         if not code or not file:
             return None
         whole = self.file(file)
@@ -145,6 +174,16 @@ class Codebase:
         return Source(
             file, code, first_line=1 + text.count("\n", 0, start), owner=owner, outdated=bool(whole), recorded_only=True
         )
+
+
+def _macros_in(file: Source) -> dict[str, Source]:
+    found = {}
+    for block in jinja.blocks(file) if re.search(r"\{%-?\s*(?:macro|test)\s", file.text) else ():
+        opening = block.opening
+        if opening.name in ("macro", "test") and len(opening.tokens) > 1:
+            name = ("test_" if opening.name == "test" else "") + opening.tokens[1].value
+            found[name] = replace(file, start=opening.start, end=block.closing.end if block.closing else None)
+    return found
 
 
 def _snapshot_block(whole: Source, name: str) -> Source:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -21,6 +22,10 @@ from dbt_why.project.sql.parse import parse, query_of, start
 from dbt_why.runs.artifacts.node import Node
 
 E = TypeVar("E", bound=exp.Expr)
+Part = tuple[str, int]
+"""One select of a query: the CTEs around it, and its number there. The same in compiled code and in a sketch."""
+WHOLE: Part = ("", -1)
+"""Stands for the node as a whole."""
 
 
 class _Parts:
@@ -69,6 +74,22 @@ class Model:
     def _scopes(self) -> dict[int, Scope]:
         return {id(scope.expression): scope for scope in self.scope.traverse()}
 
+    @cached_property
+    def _part_numbers(self) -> dict[int, Part]:
+        found, counts = {}, Counter[str]()
+        for query in self.query.find_all(exp.Select, exp.SetOperation, bfs=False):
+            name = "/".join(_ctes_around(query))
+            found[id(query)] = name, counts[name]
+            counts[name] += 1
+        return found
+
+    def part_of(self, scope: Scope) -> Part:
+        return self._part_numbers.get(id(scope.expression.unnest()), WHOLE)
+
+    def own_scope(self, query: exp.Expr) -> Scope | None:
+        """The scope of a select or a union itself."""
+        return self._scopes.get(id(query))
+
     def scope_of(self, part: exp.Expr) -> Scope | None:
         select = part if isinstance(part, exp.Select) else part.find_ancestor(exp.Select)
         return self._scopes.get(id(select))
@@ -87,6 +108,7 @@ class ProjectSql:
         self.codebase, self._compiled_files = codebase, compiled_files
         self.model = cache(self._model)
         self.seed = cache(self._seed)
+        self._by_tree: dict[int, Model] = {}
         self.parents = cache(codebase.parents)
         self.unreadable: set[str] = set()
         """The names of the nodes whose SQL was wanted and could not be read."""
@@ -102,10 +124,20 @@ class ProjectSql:
                 continue
             try:
                 if scope := build_scope(query):
-                    return Model(node, source_map, query, scope, parts)
+                    model = self._by_tree[id(statement)] = Model(node, source_map, query, scope, parts)
+                    return model
             except (SqlglotError, RecursionError):
                 continue
         return None
+
+    def holding(self, part: exp.Expr) -> Model | None:
+        """The model that a part of a tree was read from."""
+        return self._by_tree.get(id(part.root()))
+
+    def compiled(self, node: Node) -> Model | None:
+        """The node's compiled code, and never a sketch in its place."""
+        model = self.model(node.unique_id) if node.compiled else None
+        return model if model and model.source_map.sql == node.compiled else None
 
     def sketch(self, node: Node, other_target: bool = False) -> Model | None:
         """The node's query with the branches that its last compilation may not have taken."""
@@ -180,6 +212,12 @@ def read_seed(text: str, delimiter: str = ",") -> Seed | None:
     except csv.Error:
         return None
     return Seed([name.strip().lower() for name in rows[0][1]], rows[1:]) if rows else None
+
+
+def _ctes_around(part: exp.Expr) -> Iterator[str]:
+    while cte := part.find_ancestor(exp.CTE):
+        yield cte.alias.lower()
+        part = cte
 
 
 def _quoted(node: Node) -> str:

@@ -94,7 +94,7 @@ class RunFiles:
     def _holds_source(self, folder: Path) -> bool:
         generated = folder == self.target or (folder.parent == self.root and folder.name in _NOT_SOURCE_FOLDERS)
         too_deep = self.root is not None and len(folder.parts) - len(self.root.parts) >= limits.NESTING
-        return not (generated or too_deep or folder.name.startswith(".") or (folder / "pyvenv.cfg").exists())
+        return not (generated or too_deep or folder.name.startswith(".") or _stands_alone(folder))
 
     def _read(self, relative: str) -> str | None:
         path = None if _UNFIT_FOR_A_PATCH.search(relative) else self.inside(relative)
@@ -105,3 +105,8 @@ class RunFiles:
             return decode(path.read_bytes()) if readable else None
         except OSError:
             return None
+
+
+def _stands_alone(folder: Path) -> bool:
+    """A virtual environment, or a dbt project of its own such as a local package."""
+    return (folder / "pyvenv.cfg").exists() or (folder / "dbt_project.yml").exists()

@@ -1,0 +1,52 @@
+# Each case: the old SQL, the new SQL, and the differences as `kind names`.
+layout and comments: ["select a, b from t where a > 1", "SELECT a, -- first\n  b\nFROM t /* x */ WHERE a>1", []]
+another schema: ["select a from prod.t", "select a from ci.t", []]
+renamed alias: ["select o.a from t o join u on o.k = u.k", "select x.a from t x join u on x.k = u.k", []]
+renamed cte: ["with a as (select k from t) select * from a", "with b as (select k from t) select * from b", []]
+reordered conditions: ["select a from t where a > 1 and b < 2", "select a from t where b < 2 and a > 1", []]
+reordered columns: ["select a, b from t", "select b, a from t", []]
+a plain order: ["select a from t", "select a from t order by a", []]
+added filter: ["select a from t", "select a from t where a > 1", [filter-added]]
+deleted condition: ["select a from t where a > 1 and b < 2", "select a from t where a > 1", [filter-removed]]
+altered filter in a cte:
+  - with c as (select a from t where a > 1) select * from c
+  - with c as (select a from t where a > 2) select * from c
+  - [filter-changed]
+filter in a subquery: ["select * from (select a from t) s", "select * from (select a from t where a = 1) s", [filter-added]]
+filter in a new cte:
+  - with c as (select a from t) select * from c
+  - with c as (select a from t), d as (select * from c where a > 1) select * from d
+  - [input-changed d, filter-added]
+changed column: ["select a + 1 as x from t", "select a + 2 as x from t", [column-changed x]]
+deleted case arm:
+  - select case when a = 1 then 'x' when a = 2 then 'y' end as s from t
+  - select case when a = 1 then 'x' end as s from t
+  - [column-changed s]
+renamed column: ["select a as x from t", "select a as y from t", [column-renamed x y]]
+another column in its place: ["select a as x from t", "select b as y from t", [column-removed x, column-added y]]
+star leaves a column out: ["select * from t", "select * exclude (a) from t", [columns-changed]]
+added join: ["select t.a from t", "select t.a from t join u on t.k = u.k", [join-added u]]
+deleted join: ["select t.a from t left join u on t.k = u.k", "select t.a from t", [join-removed u]]
+left to inner: ["select 1 as a from t left join u using (k)", "select 1 as a from t join u using (k)", [join-made-inner u]]
+the word inner: ["select 1 as a from t join u using (k)", "select 1 as a from t inner join u using (k)", []]
+deleted join key:
+  - select 1 as a from t join u on t.k = u.k and t.d = u.d
+  - select 1 as a from t join u on t.k = u.k
+  - [join-key-removed u]
+deleted distinct: ["select distinct a from t", "select a from t", [pick-removed]]
+deleted qualify:
+  - select a from t qualify row_number() over (partition by a order by b) = 1
+  - select a from t
+  - [pick-removed]
+finer group: ["select a, b from t group by a", "select a, b from t group by a, b", [group-changed]]
+group by position: ["select a from t group by a", "select a from t group by 1", []]
+union to union all: ["select a from t union select a from u", "select a from t union all select a from u", [pick-removed]]
+deleted branch:
+  - select a from t union all select a from u union all select a from v
+  - select a from t union all select a from v
+  - [branch-removed]
+edit in a later branch:
+  - select a from t union all select a from u
+  - select a from t union all select a from u where a > 1
+  - [filter-added]
+another table: ["select a from t", "select a from u", [input-changed u]]
