@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 CASE = "upstream-rename"
+FAILED_TEST = "overlapping-union"
 _RENAMED_IN, _RENAMED = "stg_orders", "shipping_fee"
 _THREADS = 4
 _COLUMNS = 20
@@ -44,6 +45,16 @@ def pad(project: Path, into: Path, healthy: int = 0, failing: int = 0) -> None:
     (into / "target/manifest.json").write_text(json.dumps(manifest), encoding="utf-8")
     (into / "target/run_results.json").write_text(json.dumps(results), encoding="utf-8")
     _add_to_log(into / "logs/dbt.log", added)
+
+
+def pad_with_state(case: Path, into: Path, healthy: int) -> None:
+    """Pad a case's project, and give its last good run the same added nodes."""
+    pad(case / "project", into / "project", healthy)
+    state = json.loads((case / "state/manifest.json").read_bytes())
+    padded = json.loads((into / "project/target/manifest.json").read_bytes())
+    state |= {"nodes": padded["nodes"] | state["nodes"], "child_map": padded["child_map"]}
+    (into / "state").mkdir()
+    (into / "state/manifest.json").write_text(json.dumps(state), encoding="utf-8")
 
 
 def lengthen_log(project: Path, into: Path, size: int) -> None:

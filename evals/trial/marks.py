@@ -56,16 +56,8 @@ def _same_place(got: dict[str, Any], root: Root) -> bool:
 
 
 def _named_root(report: Report, node: str | None) -> dict[str, Any]:
-    """The diagnosis's `root`. A report without that field names its culprit, or else the failed node's own line."""
+    """The `root` of the diagnosis that holds this node's failure."""
     for diagnosis in report.get("diagnoses", []):
-        for failure in diagnosis["failures"]:
-            if node not in (None, failure.get("node")):
-                continue
-            answer = diagnosis | failure
-            if "root" in answer:
-                return answer["root"] or {}
-            place = {"kind": "code", "standing": "likely", "file": answer.get("file"), "line": answer.get("line")}
-            if answer.get("culprit"):
-                return place | {"node": answer["culprit"]}
-            return place | {"node": answer.get("node")} if answer.get("line") and not answer.get("failing_rows") else {}
+        if any(node in (None, failure.get("node")) for failure in diagnosis["failures"]):
+            return diagnosis.get("root") or {}
     return {}

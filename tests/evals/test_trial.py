@@ -78,7 +78,7 @@ def test_guilty_lines_allow_for_an_innocent_edit_above(old: str, new: str, lines
         ({"root": {"kind": "code", "standing": "likely", "node": "m", "file": "m.sql", "line": 4}}, "root root-line"),
         ({"root": {"kind": "code", "standing": "proved", "node": "other"}}, "wrong-root"),
         ({"root": {"kind": "code", "standing": "unknown", "node": "m"}, "culprit": "m"}, ""),
-        ({"culprit": "m"}, "root"),
+        ({"culprit": "m"}, ""),
         ({"culprit": None}, ""),
     ],
 )

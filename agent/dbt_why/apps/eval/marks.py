@@ -1,12 +1,11 @@
 """Mark a report against a case's labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from dbt_why.apps.eval.cases import Expected, Label, RootLabel
-from dbt_why.report import Diagnosis, Failure, Finding, Report
+from dbt_why.report import Diagnosis, Failure, Finding, Report, Root
 
 FIGURES = (
     "nodes",
@@ -36,27 +35,6 @@ class Mark(BaseModel):
     """The labelled cause, for the table."""
 
 
-@dataclass(frozen=True)
-class NamedRoot:
-    """Where a diagnosis says that the fault enters."""
-
-    kind: str
-    node: str | None
-    file: str | None
-    line: int | None
-
-
-def named_root(diagnosis: Diagnosis, failure: Failure) -> NamedRoot | None:
-    """The root that the diagnosis holds to be likely or proved, or None if it names none."""
-    if diagnosis.culprit:
-        change = diagnosis.changes.bearing if diagnosis.changes else None
-        file, line = (change.file, change.line) if change else (None, None)
-        return NamedRoot("code", diagnosis.culprit, file, line)
-    if failure.line and not failure.failing_rows:
-        return NamedRoot("code", failure.node, failure.file, failure.line)
-    return None
-
-
 def marks(expected: Expected, report: Report, *, has_state: bool) -> Iterator[Mark]:
     found = [(diagnosis, failure) for diagnosis in report.diagnoses for failure in diagnosis.failures]
     wanted, got = {label.node for label in expected.failures}, {failure.node for _, failure in found}
@@ -67,7 +45,7 @@ def marks(expected: Expected, report: Report, *, has_state: bool) -> Iterator[Ma
         diagnosis, failure = next((pair for pair in found if label.node in (None, pair[1].node)), (None, None))
         yield from _of_failure(label, diagnosis, failure)
         if label.root and label.root.kind:
-            root = named_root(diagnosis, failure) if diagnosis and failure else None
+            root = diagnosis.root if diagnosis and diagnosis.root and diagnosis.root.standing != "unknown" else None
             yield from _of_root(label.root, root, has_state, label.cause or "(unlabelled)")
     if expected.skipped is not None:
         odd = sorted(set(expected.skipped) ^ set(report.skipped))
@@ -119,7 +97,7 @@ def _of_failure(label: Label, diagnosis: Diagnosis | None, failure: Failure | No
         )
 
 
-def _of_root(label: RootLabel, root: NamedRoot | None, has_state: bool, group: str) -> Iterator[Mark]:
+def _of_root(label: RootLabel, root: Root | None, has_state: bool, group: str) -> Iterator[Mark]:
     right = root is not None and _is_labelled_root(label, root)
     wanted = f"{label.kind} in {' or '.join(label.nodes) or label.file}"
     got = root and f"{root.kind} in {root.node or root.file}"
@@ -135,7 +113,7 @@ def _of_root(label: RootLabel, root: NamedRoot | None, has_state: bool, group: s
         yield _mark("root-line", right, f"{label.file}:{label.lines[0]}", f"{file}:{line}", group)
 
 
-def _is_labelled_root(label: RootLabel, root: NamedRoot) -> bool:
+def _is_labelled_root(label: RootLabel, root: Root) -> bool:
     same_place = root.node in label.nodes if label.nodes else root.file == label.file
     return root.kind == label.kind and same_place
 

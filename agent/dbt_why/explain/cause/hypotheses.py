@@ -113,12 +113,18 @@ def _in_failing_text(clues: Clues, edit: Edit) -> float:
     if any(frame.kind == "macro" and frame.name == written.name for frame in clues.failed.message.frames):
         return 0.9
     # Where a property broke, the fault may as well lie upstream. A text that cannot run has only itself to blame.
-    if not clues.entry.breaks and _prints(clues, edit, places):
-        return 1.1
-    if not clues.entry.breaks and hunk and any(hunk.covers(place, slack=2) for place in places):
-        return 0.9
+    if not clues.entry.breaks and (beside := _beside(clues, edit, places)):
+        return beside
     floor = 0.15 if clues.entry.breaks and edit.difference.kind != "text" else 0.45
     return floor + 0.3 if touches else floor
+
+
+def _beside(clues: Clues, edit: Edit, places: list[Spot]) -> float:
+    """A parser can read on for a line or two past a fault."""
+    hunk = edit.written.hunk
+    if _prints(clues, edit, places):
+        return 1.1
+    return 0.9 if hunk and any(hunk.covers(place, slack=2) for place in places) else 0
 
 
 def _touches(written: Written, clues: Clues) -> bool:

@@ -77,11 +77,7 @@ def _of_error(found: Slice, clues: Clues, node: Node, need: Need, column: str) -
     ):
         found.from_node(read, need, "")  # the relation itself is what is missing
         return
-    started = False
-    for expression in clues.location.raisers or [*filter(None, [clues.part])]:
-        if model := clues.lineage.sql.holding(expression):
-            found.from_expression(model, expression if need is Need.EXISTS else operation(expression), need)
-            started = True
+    started = _from_the_failing_expressions(found, clues, need)
     keys = as_key(node.setting("unique_key")) if need is Need.REPEATED else ()
     for name in [column] if column else keys:
         # What the message names is a column of the node's own result, unless its query is what reads it.
@@ -94,7 +90,17 @@ def _of_error(found: Slice, clues: Clues, node: Node, need: Need, column: str) -
         found.from_node(node, need, ANY, _ANYWHERE_IN_THE_NODE if started or column or keys else 1)
 
 
+def _from_the_failing_expressions(found: Slice, clues: Clues, need: Need) -> bool:
+    """False where none is known."""
+    started = False
+    for expression in clues.location.raisers or [*filter(None, [clues.part])]:
+        if model := clues.lineage.sql.holding(expression):
+            found.from_expression(model, expression if need is Need.EXISTS else operation(expression), need)
+            started = True
+    return started
+
+
 def operation(part: exp.Expr) -> exp.Expr:
-    """A type error's position is one operand, and the other can be the one that changed."""
+    """The operation around an operand. A type error's position is one operand, and the other can be the one that changed."""
     is_operand = isinstance(part, exp.Column | exp.Literal) and not isinstance(part.parent, exp.Query | None)
     return part.parent if is_operand and part.parent else part
