@@ -33,6 +33,8 @@ deleted join key:
   - select 1 as a from t join u on t.k = u.k and t.d = u.d
   - select 1 as a from t join u on t.k = u.k
   - [join-key-removed u]
+added distinct: ["select a from t", "select distinct a from t", [distinct-added]]
+two columns of one name: ["select a as x, a + 1 as a from t", "select a, a + 1 as a from t", [column-changed a, column-removed x]]
 deleted distinct: ["select distinct a from t", "select a from t", [pick-removed]]
 deleted qualify:
   - select a from t qualify row_number() over (partition by a order by b) = 1

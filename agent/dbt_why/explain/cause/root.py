@@ -32,6 +32,7 @@ def find_root(found: Explanation, context: Context, stated: Cause) -> Explanatio
         clues,
         found.subject if clues.entry.breaks and not clues.failed.returned_rows else "",
         found.breaks or clues.entry.breaks,
+        context.run,
     )
     edits = clues.code.project.edits(clues.id)
     ranked = hypotheses(clues, sliced, edits) if edits and not found.unbuilt else []

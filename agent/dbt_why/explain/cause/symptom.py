@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from sqlglot import exp
 
@@ -12,6 +13,7 @@ from dbt_why.project.sql.grain import as_key, tested_key
 from dbt_why.project.sql.needs import ANY, Need
 from dbt_why.project.sql.slice import Slice
 from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.run import Run
 
 _NEEDS = {
     "exists": Need.EXISTS,
@@ -22,15 +24,16 @@ _NEEDS = {
     "membership": Need.VALUE,
     "row-count": Need.ROWS,
 }
+_TESTED_BY = {Need.REPEATED: "unique", Need.NULL: "not_null"}
 _ANYWHERE_IN_THE_NODE = 0.6
 
 
-def slice_of(clues: Clues, column: str, breaks: Sequence[Breaks]) -> Slice:
+def slice_of(clues: Clues, column: str, breaks: Sequence[Breaks], run: Run) -> Slice:
     """`column` is the one that the message is about, if it names one."""
     node = clues.node
     tested = tested_models(clues.codebase, node) if node and node.resource_type == "unit_test" else []
     # A unit test's inputs are its fixtures.
-    found = Slice(clues.lineage, within=tested[0].unique_id if tested else None)
+    found = Slice(clues.lineage, within=tested[0].unique_id if tested else None, holds=partial(_has_passed, clues, run))
     if node and tested:
         _of_unit_test(found, clues, tested[0])
     elif node and clues.failed.returned_rows:
@@ -41,6 +44,16 @@ def slice_of(clues: Clues, column: str, breaks: Sequence[Breaks]) -> Slice:
         if not breaks and clues.model and clues.part:
             found.from_expression(clues.model, clues.part, Need.READS)
     return found.follow()
+
+
+def _has_passed(clues: Clues, run: Run, node: Node, need: Need, column: str) -> bool:
+    """Whether a test of the whole column passed in this run, and so shows that the fault is further down."""
+    manifest = clues.codebase.manifest
+    if not manifest or need not in _TESTED_BY:
+        return False
+    passed = manifest.nodes(i for i in manifest.children(node.unique_id) if run.statuses.get(i) == "pass")
+    tests = (test for test in passed if test.test_name == _TESTED_BY[need] and not test.setting("where"))
+    return any(as_key(test.column_name) == {column} for test in tests)
 
 
 def _of_data_test(found: Slice, clues: Clues, test: Node) -> None:
@@ -101,6 +114,6 @@ def _from_the_failing_expressions(found: Slice, clues: Clues, need: Need) -> boo
 
 
 def operation(part: exp.Expr) -> exp.Expr:
-    """The operation around an operand. A type error's position is one operand, and the other can be the one that changed."""
+    """The operation around an operand. A type error points at one side, and the other may have changed."""
     is_operand = isinstance(part, exp.Column | exp.Literal) and not isinstance(part.parent, exp.Query | None)
     return part.parent if is_operand and part.parent else part

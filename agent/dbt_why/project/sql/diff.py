@@ -1,7 +1,7 @@
 """The difference between two versions of a query, as trees: comments, layout and aliases are no change."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from sqlglot import exp
@@ -95,6 +95,15 @@ def _all_new(scope: Scope, part: Part) -> Iterator[Difference]:
             yield Difference("column-changed", part, None, item, (output_name(item),))
 
 
+def _as_distinct(difference: Difference, select: exp.Select) -> Difference:
+    """A plain distinct, or a group by every column, removes only rows that are there twice."""
+    new = difference.new
+    is_plain = isinstance(new, exp.Distinct) and not new.args.get("on")
+    groups_all = isinstance(new, exp.Group) and not any(item.find(exp.AggFunc) for item in select.expressions)
+    is_distinct = difference.kind == "pick-added" and (is_plain or groups_all)
+    return replace(difference, kind="distinct-added") if is_distinct else difference
+
+
 def _added(join: exp.Join) -> str:
     return "outer-join-added" if join.side else "join-added"
 
@@ -119,7 +128,7 @@ class _Comparison:
             yield from self._lists(old, new)
             yield from self._joins()
             yield from self._filters()
-            yield from self._picks(old, new)
+            yield from (_as_distinct(each, new) for each in self._picks(old, new))
         elif old != new:
             yield self._one("input-changed", old, new)
 
@@ -180,7 +189,7 @@ class _Comparison:
                 yield self._one("branch-added", None, after[new].expression)
         for was, now in zip(_operators(self._old), _operators(self._new), strict=False):
             if len(olds) == len(news) and was != now:
-                kind = "pick-removed" if now.endswith("all") else "pick-added"
+                kind = "pick-removed" if now.endswith("all") else "distinct-added"
                 yield self._one(kind, exp.var(was), exp.var(now))
 
     def _by_text(self, scopes: list[Scope]) -> dict[str, Scope]:
@@ -262,7 +271,12 @@ class _Comparison:
 
 
 def _named_items(select: exp.Select) -> dict[str, exp.Expr]:
-    return {output_name(item): item for item in select.expressions if not _is_a_list(item)}
+    """Of two items with one name, a reader gets the first."""
+    found: dict[str, exp.Expr] = {}
+    for item in select.expressions:
+        if not _is_a_list(item):
+            found.setdefault(output_name(item), item)
+    return found
 
 
 def _is_a_list(item: exp.Expr) -> bool:

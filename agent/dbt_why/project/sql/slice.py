@@ -5,7 +5,7 @@ strongest first.
 """
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 
 from sqlglot import exp
@@ -22,14 +22,18 @@ _FAINTEST = 0.08
 _MAX_NODES = 300
 _PER_MODEL = 0.98
 _THROUGH_UNREAD_CODE = 0.6
+_PAST_A_PASSED_TEST = 0.2
 
+Holds = Callable[[Node, Need, str], bool]
+"""Whether a test has shown that this is not wrong with a node's column."""
 Wanted = dict[tuple[Need, str], float]
 """By the need and its column or alias, a weight from 0 to 1."""
 
 
 class Slice:
-    def __init__(self, lineage: Lineage, within: str | None = None) -> None:
+    def __init__(self, lineage: Lineage, within: str | None = None, holds: Holds | None = None) -> None:
         """With `within`, it does not leave that node."""
+        self._holds = holds
         self.nodes: dict[str, dict[Part, Wanted]] = {}
         """By unique id, strongest first. The part WHOLE holds what is wanted of the node's result."""
         self.unread: set[str] = set()
@@ -74,6 +78,8 @@ class Slice:
         if node.unique_id not in self.nodes and len(self.nodes) >= _MAX_NODES:
             self.unread.add(node.unique_id)
             return
+        if self._holds and self._holds(node, need, name):
+            weight *= _PAST_A_PASSED_TEST
         if not self._record(node.unique_id, WHOLE, need, name, weight) or node.resource_type in ("source", "seed"):
             return
         if model := self._sql.model(node.unique_id):
