@@ -147,3 +147,13 @@ def test_a_full_refresh_always_comes_with_what_it_destroys(report):
 )
 def test_evidence(report, name, kind, text):
     assert any(text in item.text for item in report(name).diagnoses[0].evidence if item.kind == kind)
+
+
+def test_a_fault_in_the_search_for_the_root_is_named_and_keeps_the_diagnosis(report, monkeypatch):
+    def broken(*_):
+        raise KeyError("alias")
+
+    monkeypatch.setattr("dbt_why.explain.cause.root.slice_of", broken)
+    found = report("three-independent-failures")
+    assert len(found.diagnoses) == 3
+    assert any("a fault in dbt-why" in note and "KeyError" in note for note in found.notes)

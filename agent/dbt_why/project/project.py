@@ -20,6 +20,8 @@ class Project:
         self.sql = ProjectSql(codebase, compiled_files)
         self.lineage = Lineage(self.sql)
         self.grain = Grain(self.lineage)
+        self.faults: dict[str, str] = {}
+        """Each fault in dbt-why that stopped a search for a root, with the first node that met it."""
         self._sources = earlier or Sources()
         self._against = cache(self._compare)
         self._edits = cache(partial(Edits, self.sql))
@@ -48,7 +50,11 @@ class Project:
     def could_not_look(self, at_sql: bool = True) -> list[str]:
         """A note for each place where an answer was sought and none could be had."""
         in_git = self.git.problems if self.git else []
-        return [*self._sources.problems, *in_git, *(self.sql.problems() if at_sql else [])]
+        faults = [
+            f"a fault in dbt-why stopped the search for the root of {name} ({fault}); please report it"
+            for fault, name in self.faults.items()
+        ]
+        return [*faults, *self._sources.problems, *in_git, *(self.sql.problems() if at_sql else [])]
 
     def _compare(self, earlier: EarlierCode) -> Baseline:
         return Baseline(self.codebase, Project(earlier.codebase).lineage, earlier.since, earlier.is_last_good_run)

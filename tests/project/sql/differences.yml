@@ -52,3 +52,32 @@ edit in a later branch:
   - select a from t union all select a from u where a > 1
   - [filter-added]
 another table: ["select a from t", "select a from u", [input-changed u]]
+an unchanged table function: ["select a from range(3) g(a)", "select a from range(3) g(a)", []]
+altered pivot:
+  - select * from t pivot (sum(b) for c in ('x'))
+  - select * from t pivot (max(b) for c in ('x'))
+  - [clause-changed]
+altered named window:
+  - select sum(a) over w as a from t window w as (partition by b)
+  - select sum(a) over w as a from t window w as (partition by c)
+  - [clause-changed]
+a limit on a union:
+  - select a from t union all select a from u
+  - select a from t union all select a from u limit 9
+  - [clause-changed]
+altered join in parentheses:
+  - select s.a from (s join t on s.a = t.a) join u on u.a = t.a
+  - select s.a from (s join t on s.b = t.a) join u on u.a = t.a
+  - [clause-changed]
+one branch reordered:
+  - select a, b from t union all select a, b from u
+  - select a, b from t union all select b, a from u
+  - [column-changed b, column-changed a]
+every branch reordered:
+  - select a, b from t union all select a, b from u
+  - select b, a from t union all select b, a from u
+  - []
+two inputs with no alias:
+  - select a from (select a from s where a > 1) join (select b from t) on a = b
+  - select a from (select a from s where a > 2) join (select b from t) on a = b
+  - [filter-changed]

@@ -71,3 +71,31 @@ a test that compares two tables:
   models: {m: "select a from s except select a from t"}
   asked: fails
   reaches: [s values a, t row-count]
+through an unnest:
+  models: {m: "select q.k from s cross join unnest(s.x) q(k)"}
+  asked: values k
+  reaches: [s values x]
+through a lateral select:
+  models: {m: "select l.k from s, lateral (select s.x as k) l"}
+  asked: values k
+  reaches: [s values x]
+through an unpivot:
+  models: {m: "select k from s unpivot (k for c in (x, y))"}
+  asked: values k
+  reaches: [s values x]
+through a named window:
+  models: {m: "select sum(1) over w as k from s window w as (partition by x)"}
+  asked: values k
+  reaches: [s values x]
+a field of a struct:
+  models: {m: "select s.x.k from s"}
+  asked: values k
+  reaches: [s values x]
+a list of names on a cte:
+  models: {m: "with c (k) as (select x from s) select k from c"}
+  asked: values k
+  reaches: [s values x]
+two inputs with no alias:
+  models: {m: "select k from (select x as k from s) join (select c from t) on true"}
+  asked: values k
+  reaches: [s values x]

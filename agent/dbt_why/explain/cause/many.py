@@ -1,9 +1,11 @@
 """Follow all of a run's failures, without following thousands that fail alike one by one."""
 
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from itertools import islice
+from pathlib import Path
 
 from dbt_why.explain.cause.explanation import Context, Explanation
 from dbt_why.explain.cause.follow import follow
@@ -53,4 +55,10 @@ def _follow(clues: Clues, context: Context) -> Explanation:
         return follow(clues, context)
     except RecursionError:
         clues.code.project.sql.unreadable.add(clues.name)  # SQL or a DAG nested deeper than Python's stack
+        return Explanation(clues)
+    except MemoryError:
+        raise
+    except Exception as error:  # the message is still diagnosed, and the report names the fault
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        clues.code.project.faults.setdefault(f"{error!r} at {Path(frame.filename).name}:{frame.lineno}", clues.name)
         return Explanation(clues)

@@ -155,11 +155,29 @@ def _name(column: Column) -> list[str]:
     return [column.name]
 
 
+def references(scope: Scope) -> dict[str, exp.Expr]:
+    """Each input as it is written, by its alias as written."""
+    unnamed = [position for position, (name, _) in enumerate(scope.references) if not name]
+    return {
+        f"#{position + 1}" if position in unnamed[:-1] else name: node
+        for position, (name, node) in enumerate(scope.references)
+    }
+
+
+def _source(scope: Scope, name: str, node: exp.Expr) -> exp.Expr | Scope:
+    if name in scope.sources:
+        return scope.sources[name]
+    return next((inner for inner in scope.table_scopes if inner.expression is node), node)
+
+
 def inputs(scope: Scope) -> dict[str, Input]:
-    """What a select reads, by its alias in lower case, in the order written."""
+    """What a select reads, by its alias in lower case, in the order written.
+
+    Of several inputs with no alias, all but the last go by their position.
+    """
     found: dict[str, Input] = {}
-    for name, node in scope.references:
-        source = scope.sources.get(name, node)
+    for name, node in references(scope).items():
+        source = _source(scope, name, node)
         # Scopes match CTE names by case, which warehouses do not.
         if isinstance(source, exp.Table) and not source.db:
             ctes = {alias.lower(): cte for alias, cte in scope.cte_sources.items()}

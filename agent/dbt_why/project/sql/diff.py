@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from sqlglot import exp
+from sqlglot.helper import ensure_list
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.project.sql.columns import Input, inputs
+from dbt_why.project.sql.columns import Input, inputs, references
 from dbt_why.project.sql.grain import conjuncts
 from dbt_why.project.sql.models import Model, Part
 from dbt_why.project.sql.selects import (
@@ -23,6 +24,7 @@ from dbt_why.project.sql.selects import (
 
 _ALIKE = 0.5
 _MAX_PAIRS = 400
+_OTHER_CLAUSES = ("pivots", "windows", "offset", "sample", "connect", "prewhere", "match", "match_condition")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ def differences(old: Model, new: Model) -> list[Difference]:
         then, now = pending.pop()
         if id(now) not in paired:
             paired.add(id(now))
-            comparison = _Comparison(then, now, new.part_of(now), before.keys() & after.keys())
+            comparison = _Comparison(then, now, new, before.keys() & after.keys())
             found += comparison.differences()
             pending += comparison.inner
     for scope in (scope for scope in after.values() if id(scope) not in paired):
@@ -111,8 +113,9 @@ def _added(join: exp.Join) -> str:
 class _Comparison:
     """Of one select or union with its earlier version."""
 
-    def __init__(self, old: Scope, new: Scope, part: Part, kept_ctes: set[str]) -> None:
-        self._old, self._new, self._part, self._kept_ctes = old, new, part, kept_ctes
+    def __init__(self, old: Scope, new: Scope, model: Model, kept_ctes: set[str]) -> None:
+        self._old, self._new, self._model, self._kept_ctes = old, new, model, kept_ctes
+        self._part = model.part_of(new)
         self.inner: list[tuple[Scope, Scope]] = []
         """The pairs of nested selects that are still to be compared."""
         self._before, self._after = inputs(old), inputs(new)
@@ -122,6 +125,7 @@ class _Comparison:
         old, new = self._old.expression, self._new.expression
         if self._old.set_operation_scopes or self._new.set_operation_scopes:
             yield from self._branches()
+            yield from self._other_clauses()
         elif isinstance(old, exp.Select) and isinstance(new, exp.Select):
             yield from self._inputs()
             yield from self._columns(old, new)
@@ -129,6 +133,7 @@ class _Comparison:
             yield from self._joins()
             yield from self._filters()
             yield from (_as_distinct(each, new) for each in self._picks(old, new))
+            yield from self._other_clauses()
         elif old != new:
             yield self._one("input-changed", old, new)
 
@@ -180,17 +185,35 @@ class _Comparison:
         olds, news = branches(self._old), branches(self._new)
         before, after = self._by_text(olds), self._by_text(news)
         pairs = zip(before, after, strict=True) if len(olds) == len(news) else _nearest(list(before), list(after))
+        kept = []
         for old, new in pairs:
             if old and new:
-                self.inner.append((before[old], after[new]))
+                kept.append((before[old], after[new]))
             elif old:
                 yield self._one("branch-removed", before[old].expression, None)
             elif new:
                 yield self._one("branch-added", None, after[new].expression)
+        self.inner += kept
+        if not self._new.expression.args.get("by_name"):
+            yield from self._moved_columns(kept)
         for was, now in zip(_operators(self._old), _operators(self._new), strict=False):
             if len(olds) == len(news) and was != now:
                 kind = "pick-removed" if now.endswith("all") else "distinct-added"
                 yield self._one(kind, exp.var(was), exp.var(now))
+
+    def _moved_columns(self, pairs: list[tuple[Scope, Scope]]) -> Iterator[Difference]:
+        """A union lines columns up by position, so a new order matters unless every branch takes it."""
+        moves = [_moves(old, new) for old, new in pairs]
+        if all(move == moves[0] for move in moves):
+            return
+        for (old, new), move in zip(pairs, moves, strict=True):
+            for position in move:
+                was, now = old.expression.expressions[position], new.expression.expressions[position]
+                yield Difference("column-changed", self._model.part_of(new), was, now, (output_name(now),))
+
+    def _other_clauses(self) -> Iterator[Difference]:
+        for was, now in self._matched(_other_clauses(self._old), _other_clauses(self._new)):
+            yield self._one("clause-changed", was, now)
 
     def _by_text(self, scopes: list[Scope]) -> dict[str, Scope]:
         found: dict[str, Scope] = {}
@@ -200,11 +223,13 @@ class _Comparison:
         return found
 
     def _inputs(self) -> Iterator[Difference]:
-        written = [{name.lower(): node for name, node in scope.references} for scope in (self._old, self._new)]
+        written = [{name.lower(): node for name, node in references(s).items()} for s in (self._old, self._new)]
         for old, new in self._aliases.items():
             then, now = self._before[old], self._after[new]
             if _name(then) == _name(now) != "":
                 continue
+            if isinstance(then, exp.Table) and isinstance(now, exp.Table) and self._same(then.this, now.this):
+                continue  # a table function has no name
             is_other = not self._kept_ctes.isdisjoint((_name(then), _name(now))) or inlined_name(now)
             if isinstance(then, Scope) and isinstance(now, Scope) and not is_other:
                 self.inner.append((then, now))
@@ -268,6 +293,33 @@ class _Comparison:
         was, now = old.args.get("order"), new.args.get("order")
         if (new.args.get("limit") or new.args.get("distinct")) and was and now and not self._same(was, now):
             yield self._one("pick-changed", was, now)
+
+
+def _other_clauses(scope: Scope) -> list[exp.Expr]:
+    """What shapes a result besides its columns, inputs, joins, filters and picks, such as a pivot."""
+    query, written = scope.expression, list(references(scope).values())
+    holders = [query, *written, *joins(scope).values()]
+    clauses = [holder.args.get(key) for holder in holders if not _is_nested(holder, query) for key in _OTHER_CLAUSES]
+    found = [each for clause in clauses if clause for each in ensure_list(clause)]
+    if isinstance(query, exp.SetOperation) and query.args.get("limit"):
+        found += filter(None, (query.args["limit"], query.args.get("order")))
+    if isinstance(query.parent, exp.CTE) and scope.outer_columns:
+        found.append(exp.Tuple(expressions=[column.copy() for column in query.parent.args["alias"].columns]))
+    # The joins inside parentheses belong to no select.
+    in_parentheses = (join for join in scope.find_all(exp.Join) if join.parent is not query)
+    return [*found, *in_parentheses]
+
+
+def _is_nested(part: exp.Expr, query: exp.Expr) -> bool:
+    return part is not query and isinstance(part, exp.Select | exp.SetOperation)
+
+
+def _moves(old: Scope, new: Scope) -> dict[int, int]:
+    """For a select that has only changed the order of its columns, each new position with the old one."""
+    before, after = ([output_name(item) for item in scope.expression.expressions] for scope in (old, new))
+    if sorted(before) != sorted(after):
+        return {}
+    return {position: before.index(name) for position, name in enumerate(after) if before[position] != name}
 
 
 def _named_items(select: exp.Select) -> dict[str, exp.Expr]:

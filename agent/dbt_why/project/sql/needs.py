@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
 from dbt_why.project.code.sketch import UNKNOWN
-from dbt_why.project.sql.columns import Input, Lineage, inputs
+from dbt_why.project.sql.columns import Input, Lineage, inputs, references
 from dbt_why.project.sql.models import Model
 from dbt_why.project.sql.selects import (
     FILTERS,
@@ -71,6 +71,7 @@ class Select:
         assert isinstance(scope.expression, exp.Select)
         self._lineage, self._model, self._scope, self._select = lineage, model, scope, scope.expression
         self._inputs, self._joins, self._optional = inputs(scope), joins(scope), optional_inputs(scope)
+        self._written = {name.lower(): node for name, node in references(scope).items()}
 
     def requests(self, need: Need, name: str) -> Requests:
         match need:
@@ -94,6 +95,10 @@ class Select:
         for part in own_parts(expression):
             if isinstance(part, exp.Column) and not part.is_star:
                 yield from self._of_reference(part, need)
+            elif isinstance(part, exp.Window) and part.alias:
+                windows = self._select.args.get("windows") or []
+                for window in (window for window in windows if window.name.lower() == part.alias.lower()):
+                    yield from (r for c in window.find_all(exp.Column) for r in self._of_reference(c, need))
             elif isinstance(part, exp.Select | exp.SetOperation) and (inner := self._model.own_scope(part)):
                 yield from (Request(inner, Need.VALUE, ANY), Request(inner, Need.ROWS, "", 0.9))
 
@@ -156,9 +161,7 @@ class Select:
     def _of_reference(self, column: exp.Column, need: Need) -> Requests:
         name, table = column.name.lower(), column.table.lower()
         if table and table not in self._inputs:
-            outer = self._scope.parent
-            if outer and self._scope.is_subquery and isinstance(outer.expression, exp.Select):
-                yield from Select(self._lineage, self._model, outer).reading(column, need)
+            yield from self._of_other_qualifier(column, need)
             return
         aliases = [table] if table else self._holding(name, list(self._inputs))
         for alias in aliases or (self._inputs if need is Need.EXISTS else ()):
@@ -166,8 +169,38 @@ class Select:
         if not table and any(item.alias and not _is_within(column, item) for item in self._items(name)):
             yield self._own(need, name, 0.9)  # some warehouses let a select read its own aliases
 
+    def _of_other_qualifier(self, column: exp.Column, need: Need) -> Requests:
+        """A qualifier that is no input here is one of an outer select, or a column that has fields."""
+        first, second = (part.name.lower() for part in column.parts[:2])
+        outer = self._scope.parent
+        while outer and not (isinstance(outer.expression, exp.Select) and column.table.lower() in inputs(outer)):
+            outer = outer.parent
+        if outer and (self._scope.is_subquery or column.find_ancestor(exp.Lateral)):
+            yield from Select(self._lineage, self._model, outer).reading(column, need)
+        elif first in self._inputs:
+            yield from self._of_input(first, need, second)
+        else:
+            for alias in self._holding(first, list(self._inputs)):
+                yield Request(self._inputs[alias], need, first)
+
+    def _reshaping(self, alias: str) -> Requests:
+        """What an unnest, a lateral call or a pivot makes its columns from."""
+        source, written = self._inputs[alias], self._written[alias]
+        if pivots := written.args.get("pivots"):
+            names = (column.name.lower() for pivot in pivots for column in pivot.find_all(exp.Column))
+            yield from (Request(source, Need.VALUE, name, 0.8) for name in names)
+        elif isinstance(written, exp.UDTF):
+            earlier = list(self._inputs)[: list(self._inputs).index(alias)]
+            for column in (part for part in own_parts(written) if isinstance(part, exp.Column)):
+                name, table = column.name.lower(), column.table.lower()
+                for other in [table] if table in earlier else self._holding(name, earlier):
+                    yield Request(self._inputs[other], Need.VALUE, name, 0.9)
+                    if isinstance(self._written[other], exp.UDTF) and table == other:
+                        yield from self._reshaping(other)
+
     def _of_input(self, alias: str, need: Need, name: str) -> Requests:
         yield Request(self._inputs[alias], need, name)
+        yield from self._reshaping(alias)
         if alias in self._optional and need in (Need.NULL, Need.VALUE):
             yield self._own(Need.UNMATCHED, alias, 1 if need is Need.NULL else 0.7)
         elif alias in self._joins and need is Need.VALUE:

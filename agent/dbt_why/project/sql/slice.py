@@ -65,8 +65,11 @@ class Slice:
             weight, _, model, target, need, name = heapq.heappop(self._queue)
             if isinstance(target, Node):
                 self._visit_node(target, need, name, -weight)
-            elif model and self._record(model.node.unique_id, model.part_of(target), need, name, -weight):
-                self._ask(model, self._requests(model, target, need, name), -weight)
+            elif model:
+                is_new = self._record(model.node.unique_id, model.part_of(target), need, name, -weight)
+                # A lateral, or a pair of parentheses, shares its part with another and only passes the request on.
+                if is_new or not isinstance(target.expression, exp.Select | exp.SetOperation):
+                    self._ask(model, self._requests(model, target, need, name), -weight)
         return self
 
     def weight(self, unique_id: str) -> float:
@@ -94,6 +97,10 @@ class Slice:
             self._push(None, parent, Need.VALUE, ANY, weight * _THROUGH_UNREAD_CODE**2)
 
     def _requests(self, model: Model, scope: Scope, need: Need, name: str) -> Iterable[Request]:
+        # As in `with c (a, b) as (...)`, a list of names stands for the select's own.
+        own = dict(zip(map(str.lower, scope.outer_columns), _names(branches(scope)[0]), strict=False))
+        if need is not Need.UNMATCHED and own.get(name, name) not in (name, *own):
+            return [Request(scope, need, own[name])]
         if scope.set_operation_scopes:
             return _of_branches(scope, need, name)
         if isinstance(scope.expression, exp.Select):
