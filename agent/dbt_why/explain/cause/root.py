@@ -46,7 +46,7 @@ def find_root(found: Explanation, context: Context, stated: Cause) -> Explanatio
     assert found.root
     suspects = [suspect_of(each, clues) for each in (standing if best else ranked) if each is not best]
     root = found.root.model_copy(update={"suspects": [*suspects, *found.root.suspects][:_SUSPECTS]})
-    return replace(found, root=root, rebuilt=_to_rebuild(clues, context, sliced, ranked, best))
+    return replace(found, root=root, rebuilt=_to_rebuild(clues, context, sliced, ranked, root))
 
 
 def _leader(standing: list[Hypothesis], found: Explanation) -> Hypothesis | None:
@@ -89,11 +89,9 @@ def _sharpened(found: Explanation, best: Hypothesis, context: Context) -> Explan
     return found
 
 
-def _to_rebuild(
-    clues: Clues, context: Context, sliced: Slice, ranked: list[Hypothesis], best: Hypothesis | None
-) -> Sequence[str]:
+def _to_rebuild(clues: Clues, context: Context, sliced: Slice, ranked: list[Hypothesis], root: Root) -> Sequence[str]:
     """The nodes that any fix could change. With no root in the code, that is every table that feeds the failure."""
-    if best:
+    if root.kind == "code" and root.standing == "likely":
         return [each.edit.node for each in ranked if each.strength > UNTIED]
     edited = [*(each.edit.node for each in ranked), *_changed_ancestors(clues, context)]
     if not (clues.failed.returned_rows or clues.entry.breaks):

@@ -108,7 +108,7 @@ def _from_the_failing_expressions(found: Slice, clues: Clues, need: Need) -> boo
     started = False
     for expression in clues.location.raisers or [*filter(None, [clues.part])]:
         if model := clues.lineage.sql.holding(expression):
-            found.from_expression(model, expression if need is Need.EXISTS else operation(expression), need)
+            found.from_expression(model, operation(expression) if need is Need.TYPE else expression, need)
             started = True
     return started
 
