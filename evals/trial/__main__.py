@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import sys
 import tempfile
 import time
@@ -75,8 +76,9 @@ def _run(options: argparse.Namespace, numbers: list[int]) -> list[Played]:
     if not project.is_dir():
         raise Refusal(f"{options.project} is neither a folder nor a project in {PROJECTS}")
     questions = options.questions.with_name(f"{options.questions.stem}-projects") if options.questions else None
-    rules = Rules(options.seed, not options.no_follow, options.probe, options.save, questions)
     started, results = time.monotonic(), []
+    deadline = started + 60 * options.minutes if options.minutes else math.inf
+    rules = Rules(options.seed, not options.no_follow, options.probe, options.save, questions, deadline)
     with tempfile.TemporaryDirectory(prefix="trial-") as scratch:
         subject = copy_subject(project, Path(scratch), options.target, options.adapter, options.setup)
         print(f"building a copy of {subject.folder.name} on {subject.adapter}", file=sys.stderr, flush=True)
@@ -110,6 +112,7 @@ def _options(arguments: list[str] | None) -> argparse.Namespace:
     add("--no-follow", action="store_true", help="mark the roots only")
     add("--probe", action="store_true", help="pass --probe to dbt-why")
     add("--sealed", action="store_true", help="give totals only")
+    add("--minutes", type=_positive, metavar="M", help="draw no fault after this long, and score those so far")
     add("--workers", type=_positive, default=2, help="faults at a time (default: 2)")
     add("--target", help="the profile's target (default: its own)")
     add("--adapter", choices=("duckdb", "postgres"), help="build on an empty database of this kind instead")

@@ -1,5 +1,6 @@
 """Plays one numbered fault of a seed, from the draw to the marks."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from random import Random
@@ -26,6 +27,8 @@ class Rules:
     probe: bool = False
     save: Path | None = None
     questions: Path | None = None
+    deadline: float = math.inf
+    """By the monotonic clock. No fault is drawn after it."""
 
 
 @dataclass
@@ -42,7 +45,7 @@ def play(bench: Bench, rules: Rules, number: int) -> Played | None:
     random = Random(f"{rules.seed}/{number}")
     two = random.random() < _SHARE_WITH_TWO
     silent: list[Fault] = []
-    for fault in failing_faults(bench, random, silent):
+    for fault in failing_faults(bench, random, silent, rules.deadline):
         faults = [fault, *_second(bench, fault, random)] if two else [fault]
         try:
             played = _try(bench, rules, number, faults, draw_innocents(bench, faults, random))

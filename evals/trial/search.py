@@ -1,5 +1,7 @@
 """Draws faults until one fails the run."""
 
+import math
+import time
 from collections.abc import Callable, Iterator
 from random import Random
 
@@ -25,12 +27,13 @@ _ROUNDS = 12
 _PATIENCE = 25
 """How many faults are screened for one that fails a test, before one that breaks a reader will do."""
 _EFFORT_OF_A_BUILD = 8
+_MOST_EFFORT = 150
 _SHARE_INVALID = 0.06
 _SHARE_TESTS_ONLY = 0.65
 _SHARE_UNSCREENED = 0.04
 
 
-def failing_faults(bench: Bench, random: Random, silent: list[Fault]) -> Iterator[Fault]:
+def failing_faults(bench: Bench, random: Random, silent: list[Fault], deadline: float = math.inf) -> Iterator[Fault]:
     """Faults that are likely to fail a build. Those that only seem to change a mart are added to `silent`."""
     wanted: set[Outcome] = {"fails-test"}
     if random.random() > _SHARE_TESTS_ONLY:
@@ -43,6 +46,8 @@ def failing_faults(bench: Bench, random: Random, silent: list[Fault]) -> Iterato
             wanted.add("invalid")
         ((draw, _, tries),) = random.choices(_FAMILIES, [share for _, share, _ in _FAMILIES])
         for _ in range(tries):
+            if effort > _MOST_EFFORT or time.monotonic() > deadline:
+                return
             if not (fault := draw(bench, random)):
                 continue
             outcome = _outcome(bench, fault, random)
