@@ -12,7 +12,7 @@ _BROKEN_COLOUR = re.compile(r"(?:\\u001[bB]|\\x1[bB]|\\033|\\e|\^\[|#033|ESC|[\u
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _SPACES = str.maketrans("\u00a0\u202f\u2007", "   ", "\u200b\ufeff")
-_LINE_END = re.compile(r"\r+\n?")
+LINE_END = re.compile(r"\r+\n?")
 _SPACE = re.compile(r"\s")
 _GAP = "\n…\n"
 _LONGEST_WORD = 2000
@@ -30,7 +30,7 @@ def decode(data: bytes) -> str:
 
 
 def unix_lines(text: str) -> str:
-    return _LINE_END.sub("\n", text) if "\r" in text else text
+    return LINE_END.sub("\n", text) if "\r" in text else text
 
 
 def plain_spaces(text: str) -> str:

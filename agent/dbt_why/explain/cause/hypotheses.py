@@ -143,8 +143,7 @@ def _prints(clues: Clues, edit: Edit, places: list[Spot]) -> bool:
         for piece in jinja.pieces(clues.codebase.source(line.source.owner or "") or line.source)
         if piece.tokens and line.start < piece.end and piece.start < line.end
     ]
-    printers, written = printers_of(clues.codebase, edit.node, outputs), edit.written
-    return written.name in printers.vars if written.what == "var" else written.owner in printers.macros
+    return edit.written.is_among(printers_of(clues.codebase, edit.node, outputs))
 
 
 def _parents(clues: Clues) -> list[str]:

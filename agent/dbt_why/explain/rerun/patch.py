@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from difflib import unified_diff
 
 from dbt_why.base.redact import redact
-from dbt_why.base.text import BOM, printable, unix_lines
+from dbt_why.base.text import BOM, LINE_END, printable, unix_lines
 from dbt_why.project.code.codebase import Codebase
 from dbt_why.project.code.source import Spot
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 """As patch and git count lines. `str.splitlines` also breaks at U+2028 and at a form feed."""
-_LINE_END = re.compile(r"\r+\n?")
 
 Replacements = dict[tuple[int, int], str]
 
@@ -55,7 +54,7 @@ def _replaced(saved: str, replacements: Replacements) -> str:
 
 def _offset(saved: str, plain: int) -> int:
     offset = plain + 1 if saved.startswith(BOM) else plain
-    for line_end in _LINE_END.finditer(saved):
+    for line_end in LINE_END.finditer(saved):
         if line_end.start() >= offset:
             break
         offset += len(line_end[0]) - 1

@@ -38,6 +38,10 @@ class Written:
     diff: str = ""
     """For a change that has no hunk."""
 
+    def is_among(self, printers: Printers) -> bool:
+        """Whether this var or macro is one of those that print a place."""
+        return self.name in printers.vars if self.what == "var" else self.owner in printers.macros
+
 
 @dataclass(frozen=True, eq=False)
 class Edit:
@@ -204,7 +208,7 @@ class _OfNode:
         for difference in _clauses(model):
             spots = _spots(model, [*filter(None, [difference.new])])
             printers = printers_of(self._codebase, self._id, spots)
-            prints = written.name in printers.vars if written.what == "var" else written.owner in printers.macros
+            prints = written.is_among(printers)
             if prints or (written.hunk and any(map(written.hunk.covers, spots))):
                 yield difference
 
