@@ -3,16 +3,20 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
+from alembic.command import upgrade
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import Engine, event, func, select
 
 from dbt_why.base.settings import Settings
-from dbt_why.history import tables
+from dbt_why.history import migrations, tables
 from dbt_why.history.database import Database
 from dbt_why.history.open import default_file, open_history, scratch_history
+from dbt_why.history.schema import prepare
 from dbt_why.report import ROWS, Evidence
 from dbt_why.runs.read import read_run
 from dbt_why.runs.sources.open import open_source
@@ -84,10 +88,20 @@ def test_a_kill_keeps_what_was_stored_and_leaves_no_half_run(url, tmp_path):
     assert keys(url) == ["run-1", "run-2"]
 
 
-def test_the_migrations_make_the_tables_that_the_code_expects(history, database):
+@pytest.mark.parametrize("earlier", [None, "0001"])
+def test_a_new_and_a_migrated_history_have_the_tables_that_the_code_expects(database, earlier):
+    if earlier:
+        if database.file:
+            database.file.parent.mkdir()
+        with database.writing() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(Path(migrations.__file__).parent))
+            upgrade(config, earlier)
+    prepare(database, create=True)
     with database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
         assert compare_metadata(context, tables.metadata) == []
+        assert context.get_current_revision() == tables.VERSION
 
 
 def test_a_newer_schema_is_refused(history, database, url):
@@ -108,15 +122,18 @@ def test_unchanged_code_is_stored_once(night, database):
     assert size(database, tables.code) == before + 2
 
 
-def test_a_columns_description_is_not_stored(explain, history, database, tmp_path):
+def test_descriptions_are_not_stored(explain, history, database, tmp_path):
     results = write_night(tmp_path, 1)
     manifest = json.loads((path := results.with_name("manifest.json")).read_text())
-    manifest["nodes"]["model.shop.orders"]["columns"] = {"fee": {"data_type": "money", "description": "In euros."}}
+    manifest["nodes"]["model.shop.orders"] |= {
+        "description": "In euros.",
+        "columns": {"fee": {"description": "In euros."}},
+    }
     path.write_text(json.dumps(manifest))
     explain(results, history=history, record=True)
     with database.reading() as connection:
         stored = "".join(connection.scalars(select(tables.code.c.body)))
-    assert "money" in stored and "In euros" not in stored
+    assert STAGING in stored and "In euros" not in stored
 
 
 def test_neither_secrets_nor_probe_rows_are_stored(explain, history, database, tmp_path):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.pool import StaticPool
 
@@ -68,7 +68,10 @@ class Database:
         options = {"timeout": _WAIT_SECONDS, "isolation_level": None}
         if self.file == IN_MEMORY:  # each connection would have a database of its own
             return create_engine("sqlite://", connect_args=options, poolclass=StaticPool)
-        return create_engine(self._url.set(drivername="sqlite", database=str(self.file)), connect_args=options)
+        engine = create_engine(self._url.set(drivername="sqlite", database=str(self.file)), connect_args=options)
+        # A model's code outgrows the default page of 4 KB. A file that has tables keeps its size of page.
+        event.listen(engine, "connect", lambda connection, _: connection.execute("pragma page_size = 32768"))
+        return engine
 
     def _postgres(self) -> Engine:
         options: dict[str, Any] = {} if "connect_timeout" in self._url.query else {"connect_timeout": _CONNECT_SECONDS}

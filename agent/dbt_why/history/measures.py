@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+import msgspec
+
 from dbt_why.history.identity import WHOLE_RUN
 from dbt_why.report import Report
 from dbt_why.runs.artifacts.options import WORKING_COMMANDS
@@ -12,8 +14,7 @@ from dbt_why.runs.run import FAILED, PASSED, Outcome, Run
 Status = Literal["passed", "warned", "failed", "timed-out"]
 
 
-@dataclass(frozen=True)
-class Measure:
+class Measure(msgspec.Struct, frozen=True, gc=False):
     run: str
     at: datetime
     status: Status

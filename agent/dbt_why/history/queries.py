@@ -1,14 +1,18 @@
 """Look-ups that several parts of the history share."""
 
 import json
-from typing import Any
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Table, and_, select
 
 from dbt_why.history.tables import code, results
 from dbt_why.runs.run import name_of
 
-_IN_ONE_QUERY = 500
+T = TypeVar("T")
+_IN_ONE_QUERY = 999
+"""The most values that every SQLite takes."""
 
 
 def of_node(job: str, node: str, passed: bool | None = None) -> ColumnElement[bool]:
@@ -22,16 +26,26 @@ def of_node(job: str, node: str, passed: bool | None = None) -> ColumnElement[bo
 
 def insert_many(connection: Connection, table: Table, rows: list[tuple[Any, ...]]) -> None:
     """Insert rows of plain values, given in the order of the table's columns."""
-    # Straight to the driver: SQLAlchemy's work on each row costs more than the insert.
-    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+    # Straight to the driver, and many to a statement: the work around each row costs more than the insert.
     names = ", ".join(f'"{column.name}"' for column in table.columns)
-    marks = ", ".join(mark for _ in table.columns)
-    if rows:
-        connection.exec_driver_sql(f"insert into {table.name} ({names}) values ({marks})", rows)
+    one = f"({_marks(connection, len(table.columns))})"
+    for batch in batches(rows, _IN_ONE_QUERY // len(table.columns)):
+        statement = f"insert into {table.name} ({names}) values {', '.join([one] * len(batch))}"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(batch)))
 
 
-def batches(digests: list[str]) -> list[list[str]]:
-    return [digests[start : start + _IN_ONE_QUERY] for start in range(0, len(digests), _IN_ONE_QUERY)]
+def stored_among(connection: Connection, digests: list[str]) -> set[str]:
+    """Those of the digests whose pieces are stored."""
+    query = f"select digest from {code.name} where digest in ({_marks(connection, len(digests))})"
+    return set(connection.exec_driver_sql(query, tuple(digests)).scalars())
+
+
+def _marks(connection: Connection, count: int) -> str:
+    return ", ".join(["?" if connection.dialect.paramstyle == "qmark" else "%s"] * count)
+
+
+def batches(items: list[T], size: int = _IN_ONE_QUERY) -> Iterator[list[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def piece(connection: Connection, digest: str) -> dict[str, Any]:

@@ -9,14 +9,16 @@ from dbt_why.base.notes import dump_with_tags
 from dbt_why.history.identity import WHOLE_RUN, failed_nodes, job_name, local_job, rehearsals_of
 from dbt_why.history.job_runs import write_job_run
 from dbt_why.history.measures import Measure
-from dbt_why.history.queries import batches, insert_many
+from dbt_why.history.pieces import StoredCode
+from dbt_why.history.queries import batches, insert_many, stored_among
 from dbt_why.history.repairs import Sighting
 from dbt_why.history.scope import Scope
-from dbt_why.history.snapshot import StoredCode
 from dbt_why.history.tables import code, events, failures, jobs, memory, results, runs
 from dbt_why.report import Diagnosis, Report
 from dbt_why.runs.run import name_of
 from dbt_why.runs.verdict import KILLED
+
+_PIECES_AT_ONCE = 333
 
 
 def sighting_of(report: Report, diagnosis: Diagnosis, at: datetime) -> Sighting:
@@ -57,7 +59,7 @@ def write_run(
             "report": dump_with_tags(report),
         },
     )
-    rows = [_result(job, node, measure, scope) for node, measure in measures.items()]
+    rows = [_result(job, node, measures[node], scope) for node in sorted(measures)]
     # A run that dies on its profile never names its target, and any local run of the project shows that cured.
     is_local = report.run.target and job == local_job(report.run.project, report.run.target)
     if is_local and (whole := measures.get(WHOLE_RUN)) and whole.passed:
@@ -118,8 +120,8 @@ def _write_job(connection: Connection, project: str, job: str, target: str | Non
 def _write_code(connection: Connection, snapshot: StoredCode, moment: float) -> None:
     """Store the pieces of code that are new, and move the time of the others up to this run's."""
     # A piece carries the time of the latest run that used it, so it is pruned with that run.
-    for batch in batches(sorted(snapshot.pieces)):
-        known = set(connection.scalars(select(code.c.digest).where(code.c.digest.in_(batch))))
+    for batch in batches(sorted(snapshot.pieces), _PIECES_AT_ONCE):
+        known = stored_among(connection, batch)
         insert_many(connection, code, [(d, moment, snapshot.pieces[d]) for d in batch if d not in known])
         if not known:
             continue

@@ -20,9 +20,10 @@ from dbt_why.history.job_runs import job_run_of
 from dbt_why.history.lazy import Lazy
 from dbt_why.history.measures import Measure, Series, measures_of
 from dbt_why.history.memory import Memory
+from dbt_why.history.pieces import redacted_field, take
 from dbt_why.history.queries import of_node, piece
 from dbt_why.history.scope import scope_of
-from dbt_why.history.snapshot import Nodes, redacted_field, take
+from dbt_why.history.snapshot import Nodes
 from dbt_why.history.tables import failures, jobs, results, runs
 from dbt_why.history.trends import Timeline
 from dbt_why.report import Report, Trend

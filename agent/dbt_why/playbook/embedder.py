@@ -1,5 +1,6 @@
 """Sentence embeddings from a small ONNX model, downloaded once or read from a folder."""
 
+import contextlib
 import logging
 import sys
 import threading
@@ -58,14 +59,22 @@ def _from_folder(folder: Path) -> list[Path]:
 
 
 def _from_hub() -> list[Path]:
-    import huggingface_hub as hub
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    cached = [hub.try_to_load_from_cache(MODEL, name) for name in _FILES]
-    if all(isinstance(path, str) for path in cached):
-        return [Path(str(path)) for path in cached]
+    # The cache's layout is documented, and the hub's own look-up takes 0.1 s to import its HTTP client.
+    for snapshot in Path(HF_HUB_CACHE, f"models--{MODEL.replace('/', '--')}", "snapshots").glob("*"):
+        with contextlib.suppress(NoEmbeddings):
+            return _from_folder(snapshot)
+    return _downloaded()
+
+
+def _downloaded() -> list[Path]:
+    import huggingface_hub as hub
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     if not sys.stderr.isatty():
-        hub.utils.disable_progress_bars()  # type: ignore[attr-defined]
+        disable_progress_bars()
     try:
         _check_reach()
         return [Path(hub.hf_hub_download(MODEL, name, token=False)) for name in _FILES]

@@ -20,7 +20,6 @@ def digest(
     playbook: PlaybookOption = None,
 ) -> None:
     """Summarise many runs, grouped by root cause. With no source, the last 24 hours."""
-    from dbt_why.apps.digest import page as digest_page
     from dbt_why.apps.digest import text as view
     from dbt_why.apps.digest.collect import digest as summarise
     from dbt_why.apps.digest.period import start_of
@@ -38,7 +37,9 @@ def digest(
     elif format == "markdown":
         print(view.as_markdown(result), end="")
     elif format == "html":
-        print(digest_page.render(result))
+        from dbt_why.apps.digest import page
+
+        print(page.render(result))
     else:
         output.show(view.render(result, output.width()))
     output.tokens(result.llm)

@@ -1,5 +1,6 @@
 """Summarise many runs: sources, then reports, then groups by root cause, then what the history knows of each."""
 
+import gc
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -208,6 +209,8 @@ class _Reader:
             self.result.unreported.append(found)
 
     def _invocation(self, files: RunFiles, label: str, invocation_id: str | None = None) -> Report:
+        if self.read:
+            gc.collect(1)  # the last run's manifest is held by cycles
         self.read += 1
         with working(f"run {self.read:,}: {label}"):
             report = explain(files, self.library, None, invocation_id, history=self.history, record=True)

@@ -14,5 +14,10 @@ _ANY_SIGN = re2.compile(f"(?i:{'|'.join(_WORDS)})|{TOKEN_ANYWHERE}".encode())
 
 def may_need_masks(document: bytes) -> bool:
     """False only where `redact_tree` would change nothing. The document is as msgspec encodes it."""
+    return has_signs(document) or may_hold_known(document)
+
+
+def has_signs(document: bytes) -> bool:
+    """False only where the document holds no credential's shape, telling name or address."""
     # Outside ASCII, Python and RE2 disagree on which letters are the same but for case.
-    return not document.isascii() or may_hold_known(document) or bool(_ANY_SIGN.search(document))
+    return not document.isascii() or bool(_ANY_SIGN.search(document))

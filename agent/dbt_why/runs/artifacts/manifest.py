@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -15,6 +15,7 @@ from dbt_why.runs.artifacts.node import RELATIONS, Names, Node
 from dbt_why.runs.secrets.flow import any_is_secret, mentioned
 from dbt_why.runs.secrets.rendered import itself_mentions_secret, remember_rendered
 
+T = TypeVar("T")
 _Section = dict[str, msgspec.Raw] | None
 
 
@@ -51,7 +52,7 @@ class _Outline(Names):
 
 _NODE = msgspec.json.Decoder(Node)
 _OUTLINE = msgspec.json.Decoder(_Outline)
-_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 _SHARED_FROM = 20 * MB
 _OPEN = WeakValueDictionary[tuple[Path, tuple[int, ...]], _File]()
 
@@ -103,21 +104,34 @@ class Manifest:
             self._decoded[unique_id] = self._decode(unique_id)
         return self._decoded[unique_id]
 
-    def in_passing(self, ids: Iterable[str]) -> Iterator[Node]:
-        """As `nodes`, for a walk of the whole project: no node is kept."""
-        return filter(None, (self._decoded.get(i) or self._decode(i) for i in ids if i in self._raw))
+    def read_as(self, decoder: msgspec.json.Decoder[T], ids: Iterable[str]) -> Iterator[tuple[str, T]]:
+        """Yield the readable nodes in the caller's own shape. None is kept, and no secret is learnt."""
+        for unique_id in ids:
+            try:
+                yield unique_id, decoder.decode(self._raw[unique_id])
+            except (*UNREADABLE, KeyError):
+                continue
+
+    def learn_secrets(self, unique_id: str) -> None:
+        """Mask from now on what the node's secrets rendered to. The node is not kept."""
+        if unique_id not in self._learnt:
+            self._decode(unique_id)
 
     def _decode(self, unique_id: str) -> Node | None:
         try:
             node = _NODE.decode(self._raw[unique_id])
-        except _UNREADABLE:
+        except UNREADABLE:
             return None
         if not unique_id.startswith("macro.") and unique_id not in self._learnt:
             self._learnt.add(unique_id)
             macros = tuple(node.macros)
-            if any_is_secret(self._mentioned_by(macros)) or itself_mentions_secret(node):
+            if self.may_read_secrets(macros) or itself_mentions_secret(node):
                 remember_rendered(node, self.nodes(self.with_those_they_call(macros)))
         return node
+
+    def may_read_secrets(self, macros: tuple[str, ...]) -> bool:
+        """Whether the macros, or those they call, may read a secret variable."""
+        return any_is_secret(self._mentioned_by(macros))
 
     def _read_mentions(self, macros: tuple[str, ...]) -> set[str]:
         """The variables that the macros, and those they call, may read."""
@@ -163,7 +177,7 @@ class Manifest:
     def _read_outline(self, unique_id: str) -> _Outline:
         try:
             return _OUTLINE.decode(self._raw.get(unique_id, b"{}"))
-        except _UNREADABLE:
+        except UNREADABLE:
             return _Outline()
 
     def parents(self, unique_id: str) -> list[str]:
@@ -194,7 +208,7 @@ class Manifest:
     def _children(self) -> dict[str, list[str]]:
         try:
             return msgspec.json.decode(self._child_map, type=dict[str, list[str]])
-        except _UNREADABLE:
+        except UNREADABLE:
             children: dict[str, list[str]] = {}
             for node in self.nodes(self._raw):
                 for parent in node.parents:

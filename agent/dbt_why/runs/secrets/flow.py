@@ -61,6 +61,11 @@ def mentions_secret(template: str) -> bool:
     return any_is_secret(mentioned(template))
 
 
+def names_a_secret_var(document: bytes) -> bool:
+    """Whether the text holds the name of a var that was noted as secret."""
+    return bool(_secret_vars) and any(name.encode() in document for name in _secret_vars)
+
+
 def any_is_secret(variables: Iterable[str]) -> bool:
     return any(map(_is_secret_variable, variables))
 

@@ -1,0 +1,141 @@
+"""Cut a project's code into redacted pieces, each named by its hash so that what has not changed is stored once."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from dbt_why.base.redact import redact_for_others, redact_tree
+from dbt_why.base.redact.known import may_hold_known
+from dbt_why.base.redact.screen import has_signs, may_need_masks
+from dbt_why.runs.artifacts.manifest import UNREADABLE, Manifest
+from dbt_why.runs.artifacts.node import DependsOn
+from dbt_why.runs.secrets.flow import names_a_secret_var
+
+Redactor = Callable[[str, bytes], bytes]
+
+_KINDS = ("model", "seed", "snapshot", "source", "test", "unit_test", "operation")
+_NOTHING = msgspec.Raw(b"null")
+
+
+class _Piece(msgspec.Struct, omit_defaults=True, gc=False):
+    """The fields of a `Node` that a later run is compared with."""
+
+    unique_id: str = ""
+    name: str = ""
+    resource_type: str = ""
+    package_name: str = ""
+    original_file_path: str | None = None
+    patch_path: str | None = None
+    path: str | None = None
+    database: str | None = None
+    schema: str | None = None
+    alias: str | None = None
+    identifier: str | None = None
+    source_name: str | None = None
+    loaded_at_field: str | None = None
+    relation_name: str | None = None
+    raw_code: str | None = None
+    raw_sql: str | None = None
+    macro_sql: str | None = None
+    compiled_code: str | None = None
+    compiled_sql: str | None = None
+    config: msgspec.Raw = _NOTHING
+    unrendered_config: dict[str, Any] | None = {}
+    checksum: Any = None
+    depends_on: DependsOn | None = None
+    test_metadata: dict[str, Any] | None = None
+    column_name: str | None = None
+    attached_node: str | None = None
+    constraints: Any = []
+    version: Any = None
+    group: str | None = None
+
+
+_PIECE = msgspec.json.Decoder(_Piece)
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_encode = msgspec.json.Encoder(order="deterministic").encode
+
+
+@dataclass(frozen=True)
+class StoredCode:
+    digest: str
+    """The digest of the index, which is the piece that gives each node's digest by its id."""
+    pieces: dict[str, str]
+
+
+def take(manifest: Manifest, redacted: Redactor) -> StoredCode:
+    """The project's nodes and the macros that they call, as they are stored."""
+    # One node can show a secret that another rendered, so all secrets are learnt before any piece is masked.
+    bodies: dict[str, bytes] = {}
+    with_signs: set[str] = set()
+    for unique_id, piece in _pieces(manifest):
+        bodies[unique_id] = body = _encode(piece)
+        if has_signs(body):
+            with_signs.add(unique_id)
+        if unique_id in with_signs or names_a_secret_var(body) or manifest.may_read_secrets(_macros(piece)):
+            manifest.learn_secrets(unique_id)
+
+    digests, stored = {}, {}
+    for unique_id in sorted(bodies):
+        body = bodies.pop(unique_id)
+        if unique_id in with_signs or may_hold_known(body):  # the piece holds the id too
+            unique_id, body = redact_for_others(unique_id), _masked(body, redacted)
+        digests[unique_id] = digest = _digest(body)
+        stored[digest] = body.decode()
+    index = _encode(digests)
+    digest = _digest(index)
+    stored[digest] = index.decode()
+    return StoredCode(digest, stored)
+
+
+def redacted_field(name: str, value: bytes) -> bytes:
+    """One field of a node, given as JSON, as redacted JSON."""
+    # Masking is slow, and nodes repeat many fields, so a caller may cache this.
+    if not may_need_masks(b'"%b":%b' % (name.encode(), value)):
+        return value
+    return _encode(redact_tree(msgspec.json.decode(value), name))
+
+
+def _pieces(manifest: Manifest) -> Iterator[tuple[str, _Piece]]:
+    """Yield the project's nodes and macros, and then the packages' macros that they call."""
+    direct: set[str] = set()
+    for unique_id, piece in _trimmed(manifest, manifest.ids(*_KINDS, f"macro.{manifest.metadata.project_name}")):
+        direct.update(_macros(piece))
+        yield unique_id, piece
+    called = manifest.with_those_they_call(tuple(direct))
+    yield from _trimmed(manifest, [unique_id for unique_id in called if not unique_id.startswith("macro.dbt.")])
+
+
+def _trimmed(manifest: Manifest, ids: Iterable[str]) -> Iterator[tuple[str, _Piece]]:
+    for unique_id, piece in manifest.read_as(_PIECE, ids):
+        piece.config = _set_only(bytes(piece.config))
+        # A model's checksum is of its unmasked text, so only a seed's is kept.
+        if piece.resource_type != "seed":
+            piece.checksum = None
+        yield unique_id, piece
+
+
+@lru_cache(maxsize=1024)
+def _set_only(config: bytes) -> msgspec.Raw:
+    """The config without its empty settings. Most nodes share theirs with others."""
+    try:
+        settings = msgspec.json.decode(config, type=dict[str, Any])
+        return msgspec.Raw(_encode({key: value for key, value in settings.items() if value or value is False}))
+    except UNREADABLE:
+        return _NOTHING
+
+
+def _macros(piece: _Piece) -> tuple[str, ...]:
+    return tuple(filter(None, piece.depends_on.macros or ())) if piece.depends_on else ()
+
+
+def _masked(body: bytes, redacted: Redactor) -> bytes:
+    return _encode({name: msgspec.Raw(redacted(name, bytes(value))) for name, value in _FIELDS.decode(body).items()})
+
+
+def _digest(body: bytes) -> str:
+    return sha256(body).hexdigest()[:32]
