@@ -14,7 +14,7 @@ def rows(project: Path, scratch: Path) -> Iterator[Row]:
     works = {
         "ask about the run": partial(_saying, "shipping_fee", "ask", "why did it fail?", "--project", str(large)),
         "ask about a symptom": partial(
-            _saying, "something in wide_700", "ask", "wide_700 has too many rows", "--project", str(large)
+            _saying, "wide_700 repeats rows", "ask", "wide_700 has too many rows", "--project", str(large)
         ),
         "record the run": partial(_record, large, scratch / "history.sqlite"),
     }

@@ -20,7 +20,7 @@ from dbt_why.history.schema import prepare
 from dbt_why.report import ROWS, Evidence
 from dbt_why.runs.read import read_run
 from dbt_why.runs.sources.open import open_source
-from tests.history.nights import LOCKED, MISSING, RENAMED, STAGING, day, write_night
+from tests.history.nights import JOB, LOCKED, MISSING, RENAMED, STAGING, day, write_night
 
 RECORDER = """
 import os, signal, sys
@@ -157,6 +157,16 @@ def test_old_runs_last_until_the_next_opening(night, history, database, url):
     assert keys(url, history_days=5) == ["run-29"]
     assert (size(database, tables.failures), size(database, tables.code)) == (0, 4)
     assert night(30, staging=RENAMED, error=MISSING).diagnoses[0].changes.bearing
+
+
+def test_code_outlasts_each_run_that_used_it_and_then_goes(night, history, database):
+    for number in (1, 2, 12):
+        night(number)
+    history.prune(day(12))
+    assert history.code(history.last_good_code(JOB, None, day(13), ""))["model.shop.staging"]["raw_code"] == STAGING
+    for number in (13, 20):
+        history.prune(day(number))
+    assert size(database, tables.code) == 0
 
 
 def test_a_storage_error_never_hides_the_report(explain, url, database, tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -16,6 +16,8 @@ from dbt_why.runs.artifacts.node import DependsOn
 from dbt_why.runs.secrets.flow import names_a_secret_var
 
 Redactor = Callable[[str, bytes], bytes]
+_Encoded = tuple[str, bytes, tuple[str, ...]]
+"""A node's id, its piece, and the macros that it calls."""
 
 _KINDS = ("model", "seed", "snapshot", "source", "test", "unit_test", "operation")
 _NOTHING = msgspec.Raw(b"null")
@@ -70,22 +72,24 @@ class StoredCode:
 def take(manifest: Manifest, redacted: Redactor) -> StoredCode:
     """The project's nodes and the macros that they call, as they are stored."""
     # One node can show a secret that another rendered, so all secrets are learnt before any piece is masked.
-    bodies: dict[str, bytes] = {}
+    bodies: dict[str, str] = {}
     with_signs: set[str] = set()
-    for unique_id, piece in _pieces(manifest):
-        bodies[unique_id] = body = _encode(piece)
+    may_read_secrets = cache(manifest.may_read_secrets)
+    for unique_id, body, macros in _unmasked(manifest):
+        bodies[unique_id] = body.decode()
         if has_signs(body):
             with_signs.add(unique_id)
-        if unique_id in with_signs or names_a_secret_var(body) or manifest.may_read_secrets(_macros(piece)):
+        if unique_id in with_signs or may_read_secrets(macros) or names_a_secret_var(body):
             manifest.learn_secrets(unique_id)
 
     digests, stored = {}, {}
-    for unique_id in sorted(bodies):
-        body = bodies.pop(unique_id)
+    for unique_id, text in bodies.items():
+        body = text.encode()
         if unique_id in with_signs or may_hold_known(body):  # the piece holds the id too
             unique_id, body = redact_for_others(unique_id), _masked(body, redacted)
+            text = body.decode()
         digests[unique_id] = digest = _digest(body)
-        stored[digest] = body.decode()
+        stored[digest] = text
     index = _encode(digests)
     digest = _digest(index)
     stored[digest] = index.decode()
@@ -100,23 +104,24 @@ def redacted_field(name: str, value: bytes) -> bytes:
     return _encode(redact_tree(msgspec.json.decode(value), name))
 
 
-def _pieces(manifest: Manifest) -> Iterator[tuple[str, _Piece]]:
+def _unmasked(manifest: Manifest) -> Iterator[_Encoded]:
     """Yield the project's nodes and macros, and then the packages' macros that they call."""
     direct: set[str] = set()
-    for unique_id, piece in _trimmed(manifest, manifest.ids(*_KINDS, f"macro.{manifest.metadata.project_name}")):
-        direct.update(_macros(piece))
-        yield unique_id, piece
+    for unique_id, body, macros in _encoded(manifest, manifest.ids(*_KINDS, f"macro.{manifest.metadata.project_name}")):
+        direct.update(macros)
+        yield unique_id, body, macros
     called = manifest.with_those_they_call(tuple(direct))
-    yield from _trimmed(manifest, [unique_id for unique_id in called if not unique_id.startswith("macro.dbt.")])
+    yield from _encoded(manifest, [unique_id for unique_id in called if not unique_id.startswith("macro.dbt.")])
 
 
-def _trimmed(manifest: Manifest, ids: Iterable[str]) -> Iterator[tuple[str, _Piece]]:
+def _encoded(manifest: Manifest, ids: Iterable[str]) -> Iterator[_Encoded]:
     for unique_id, piece in manifest.read_as(_PIECE, ids):
         piece.config = _set_only(bytes(piece.config))
         # A model's checksum is of its unmasked text, so only a seed's is kept.
         if piece.resource_type != "seed":
             piece.checksum = None
-        yield unique_id, piece
+        macros = piece.depends_on.macros if piece.depends_on else None
+        yield unique_id, _encode(piece), tuple(filter(None, macros or ()))
 
 
 @lru_cache(maxsize=1024)
@@ -127,10 +132,6 @@ def _set_only(config: bytes) -> msgspec.Raw:
         return msgspec.Raw(_encode({key: value for key, value in settings.items() if value or value is False}))
     except UNREADABLE:
         return _NOTHING
-
-
-def _macros(piece: _Piece) -> tuple[str, ...]:
-    return tuple(filter(None, piece.depends_on.macros or ())) if piece.depends_on else ()
 
 
 def _masked(body: bytes, redacted: Redactor) -> bytes:

@@ -34,10 +34,10 @@ def insert_many(connection: Connection, table: Table, rows: list[tuple[Any, ...]
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(batch)))
 
 
-def stored_among(connection: Connection, digests: list[str]) -> set[str]:
-    """Those of the digests whose pieces are stored."""
-    query = f"select digest from {code.name} where digest in ({_marks(connection, len(digests))})"
-    return set(connection.exec_driver_sql(query, tuple(digests)).scalars())
+def times_of(connection: Connection, digests: list[str]) -> dict[str, float]:
+    """The time of each of these pieces that is stored."""
+    query = f'select digest, "at" from {code.name} where digest in ({_marks(connection, len(digests))})'
+    return {digest: at for digest, at in connection.exec_driver_sql(query, tuple(digests))}  # noqa: C416
 
 
 def _marks(connection: Connection, count: int) -> str:

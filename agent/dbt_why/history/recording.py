@@ -1,7 +1,8 @@
 """Write one run, and delete the old ones. The caller holds the write lock."""
 
+import math
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, delete, insert, select, update
 
@@ -10,7 +11,7 @@ from dbt_why.history.identity import WHOLE_RUN, failed_nodes, job_name, local_jo
 from dbt_why.history.job_runs import write_job_run
 from dbt_why.history.measures import Measure
 from dbt_why.history.pieces import StoredCode
-from dbt_why.history.queries import batches, insert_many, stored_among
+from dbt_why.history.queries import batches, insert_many, times_of
 from dbt_why.history.repairs import Sighting
 from dbt_why.history.scope import Scope
 from dbt_why.history.tables import code, events, failures, jobs, memory, results, runs
@@ -19,6 +20,7 @@ from dbt_why.runs.run import name_of
 from dbt_why.runs.verdict import KILLED
 
 _PIECES_AT_ONCE = 333
+_WEEK = timedelta(weeks=1).total_seconds()
 
 
 def sighting_of(report: Report, diagnosis: Diagnosis, at: datetime) -> Sighting:
@@ -81,7 +83,7 @@ def write_trial(connection: Connection) -> None:
 
 
 def has_rows_before(connection: Connection, cutoff: datetime) -> bool:
-    old = (select(table.c.key).where(table.c.at < cutoff.timestamp()).limit(1) for table in (runs, events))
+    old = (select(table.c.at).where(table.c.at < cutoff.timestamp()).limit(1) for table in (runs, events, code))
     return any(connection.scalar(query) is not None for query in old)
 
 
@@ -118,12 +120,11 @@ def _write_job(connection: Connection, project: str, job: str, target: str | Non
 
 
 def _write_code(connection: Connection, snapshot: StoredCode, moment: float) -> None:
-    """Store the pieces of code that are new, and move the time of the others up to this run's."""
-    # A piece carries the time of the latest run that used it, so it is pruned with that run.
-    for batch in batches(sorted(snapshot.pieces), _PIECES_AT_ONCE):
-        known = stored_among(connection, batch)
-        insert_many(connection, code, [(d, moment, snapshot.pieces[d]) for d in batch if d not in known])
-        if not known:
-            continue
-        # Adding zero keeps the planner off the index on time, which would cover every older piece.
-        connection.execute(update(code).where(code.c.digest.in_(batch), code.c.at + 0 < moment).values(at=moment))
+    """Store the pieces of code that are new, and keep the others for as long as this run."""
+    # A piece is pruned by its time. That is rounded up to a week, or each run would write every piece again.
+    until = math.ceil(moment / _WEEK) * _WEEK
+    for batch in batches(list(snapshot.pieces), _PIECES_AT_ONCE):
+        known = times_of(connection, batch)
+        insert_many(connection, code, [(d, until, snapshot.pieces[d]) for d in batch if d not in known])
+        if older := [digest for digest, at in known.items() if at < moment]:
+            connection.execute(update(code).where(code.c.digest.in_(older)).values(at=until))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import pairwise
 
 _WORD = re.compile(r"[a-z]{2,}")
@@ -76,5 +77,10 @@ class Lexicon:
 
 
 def _terms(text: str) -> Counter[str]:
-    stems = [_ENDING.sub("", word) for word in _WORD.findall(text.lower()) if word not in _COMMON]
+    stems = [_stem(word) for word in _WORD.findall(text.lower()) if word not in _COMMON]
     return Counter([*stems, *map(" ".join, pairwise(stems))])
+
+
+@lru_cache(maxsize=8192)
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)

@@ -65,6 +65,8 @@ def mask_known(text: str) -> str:
 def may_hold_known(document: bytes) -> bool:
     """False only where `mask_known` would change no string of a JSON document in ASCII, as msgspec encodes it."""
     anywhere, in_quotes = _spellings()
+    if not anywhere and not in_quotes:
+        return False
     if anywhere and any(cut.encode() in document for cut in _CUTS):
         return True
     return any(_in_json(value) in document for value in (*anywhere, *in_quotes) if value.isascii())

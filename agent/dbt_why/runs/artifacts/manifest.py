@@ -19,7 +19,7 @@ T = TypeVar("T")
 _Section = dict[str, msgspec.Raw] | None
 
 
-class _File(msgspec.Struct, weakref=True):
+class _File(msgspec.Struct, weakref=True, dict=True):
     metadata: Metadata
     nodes: dict[str, msgspec.Raw]
     sources: _Section = None
@@ -30,6 +30,11 @@ class _File(msgspec.Struct, weakref=True):
     disabled: _Section = None
     selectors: Any = None
     child_map: msgspec.Raw = msgspec.Raw(b"null")
+
+    @cached_property
+    def outlines(self) -> "dict[str, _Outline]":
+        """Those that any reader of the file has decoded."""
+        return {}
 
 
 class _Materialization(msgspec.Struct):
@@ -73,7 +78,7 @@ class Manifest:
         self._mentioned_by = cache(self._read_mentions)
         self._learnt: set[str] = set()
         """The nodes whose secrets are known."""
-        self._outline = cache(self._read_outline)
+        self._outlines: dict[str, _Outline] = {}
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
@@ -82,7 +87,7 @@ class Manifest:
             raise Damaged("it holds no nodes")
         manifest = cls(file.nodes)
         manifest.path, manifest.metadata, manifest.disabled = path, file.metadata, list(file.disabled or {})
-        manifest._file, manifest._child_map = file, file.child_map
+        manifest._file, manifest._child_map, manifest._outlines = file, file.child_map, file.outlines
         selectors = file.selectors.values() if isinstance(file.selectors, dict) else ()
         manifest.selectors = [each for each in selectors if isinstance(each, dict)]
         return manifest
@@ -174,11 +179,13 @@ class Manifest:
         config = self._outline(unique_id).config if unique_id.startswith("model.") else None
         return config.materialized if config else None
 
-    def _read_outline(self, unique_id: str) -> _Outline:
-        try:
-            return _OUTLINE.decode(self._raw.get(unique_id, b"{}"))
-        except UNREADABLE:
-            return _Outline()
+    def _outline(self, unique_id: str) -> _Outline:
+        if unique_id not in self._outlines:
+            try:
+                self._outlines[unique_id] = _OUTLINE.decode(self._raw.get(unique_id, b"{}"))
+            except UNREADABLE:
+                self._outlines[unique_id] = _Outline()
+        return self._outlines[unique_id]
 
     def parents(self, unique_id: str) -> list[str]:
         node = self.get(unique_id)
