@@ -19,7 +19,7 @@ def rows(project: Path, scratch: Path) -> Iterator[Row]:
         "record the run": partial(_record, large, scratch / "history.sqlite"),
     }
     explain = partial(_saying, "error[missing-column]", "explain", str(large))
-    base, *costs = side_by_side(explain, *works.values(), rounds=3)
+    base, *costs = side_by_side(explain, *works.values(), rounds=5)
     for work, cost in zip(works, costs, strict=True):
         yield Row(f"{work}, 10,000 models", cost.seconds, "explain", base.seconds, 2)
         yield Row(f"{work}, 10,000 models", cost.megabytes, "explain", base.megabytes, 2, "MB")

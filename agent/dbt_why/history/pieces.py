@@ -1,16 +1,18 @@
 """Cut a project's code into redacted pieces, each named by its hash so that what has not changed is stored once."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from hashlib import sha256
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
 
 from dbt_why.base.redact import redact_for_others, redact_tree
 from dbt_why.base.redact.known import may_hold_known
-from dbt_why.base.redact.screen import has_signs, may_need_masks
+from dbt_why.base.redact.screen import may_need_masks, with_signs
 from dbt_why.runs.artifacts.manifest import UNREADABLE, Manifest
 from dbt_why.runs.artifacts.node import DependsOn
 from dbt_why.runs.secrets.flow import names_a_secret_var
@@ -20,6 +22,7 @@ _Encoded = tuple[str, bytes, tuple[str, ...]]
 """A node's id, its piece, and the macros that it calls."""
 
 _KINDS = ("model", "seed", "snapshot", "source", "test", "unit_test", "operation")
+_BATCH = 2000
 _NOTHING = msgspec.Raw(b"null")
 
 
@@ -72,24 +75,14 @@ class StoredCode:
 def take(manifest: Manifest, redacted: Redactor) -> StoredCode:
     """The project's nodes and the macros that they call, as they are stored."""
     # One node can show a secret that another rendered, so all secrets are learnt before any piece is masked.
-    bodies: dict[str, str] = {}
-    with_signs: set[str] = set()
-    may_read_secrets = cache(manifest.may_read_secrets)
-    for unique_id, body, macros in _unmasked(manifest):
-        bodies[unique_id] = body.decode()
-        if has_signs(body):
-            with_signs.add(unique_id)
-        if unique_id in with_signs or may_read_secrets(macros) or names_a_secret_var(body):
-            manifest.learn_secrets(unique_id)
-
+    bodies, doubtful = _screened(manifest)
     digests, stored = {}, {}
-    for unique_id, text in bodies.items():
-        body = text.encode()
-        if unique_id in with_signs or may_hold_known(body):  # the piece holds the id too
+    for unique_id in list(bodies):
+        body = bodies.pop(unique_id)
+        if unique_id in doubtful or may_hold_known(body):  # the piece holds the id too
             unique_id, body = redact_for_others(unique_id), _masked(body, redacted)
-            text = body.decode()
         digests[unique_id] = digest = _digest(body)
-        stored[digest] = text
+        stored[digest] = body.decode()
     index = _encode(digests)
     digest = _digest(index)
     stored[digest] = index.decode()
@@ -102,6 +95,23 @@ def redacted_field(name: str, value: bytes) -> bytes:
     if not may_need_masks(b'"%b":%b' % (name.encode(), value)):
         return value
     return _encode(redact_tree(msgspec.json.decode(value), name))
+
+
+def _screened(manifest: Manifest) -> tuple[dict[str, bytes], set[str]]:
+    """Learn the nodes' secrets. Return each unmasked piece, and the ids of those with a sign of a secret."""
+    bodies: dict[str, bytes] = {}
+    searches = []
+    may_read_secrets, remaining = cache(manifest.may_read_secrets), _unmasked(manifest)
+    # RE2 lets go of the interpreter, so one batch is searched while the next is decoded.
+    with ThreadPoolExecutor(1) as beside:
+        while batch := list(islice(remaining, _BATCH)):
+            searches.append((batch, beside.submit(with_signs, [body for _, body, _ in batch])))
+    doubtful = {batch[position][0] for batch, search in searches for position in search.result()}
+    for unique_id, body, macros in chain.from_iterable(batch for batch, _ in searches):
+        bodies[unique_id] = body
+        if unique_id in doubtful or may_read_secrets(macros) or names_a_secret_var(body):
+            manifest.learn_secrets(unique_id)
+    return bodies, doubtful
 
 
 def _unmasked(manifest: Manifest) -> Iterator[_Encoded]:

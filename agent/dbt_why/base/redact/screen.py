@@ -1,5 +1,9 @@
 """Tell in one pass that a JSON document holds nothing to mask, which is true of most of a project's nodes."""
 
+from bisect import bisect
+from collections.abc import Sequence
+from itertools import accumulate
+
 import re2
 
 from dbt_why.base.redact.known import may_hold_known
@@ -14,10 +18,15 @@ _ANY_SIGN = re2.compile(f"(?i:{'|'.join(_WORDS)})|{TOKEN_ANYWHERE}".encode())
 
 def may_need_masks(document: bytes) -> bool:
     """False only where `redact_tree` would change nothing. The document is as msgspec encodes it."""
-    return has_signs(document) or may_hold_known(document)
+    return bool(with_signs([document])) or may_hold_known(document)
 
 
-def has_signs(document: bytes) -> bool:
-    """False only where the document holds no credential's shape, telling name or address."""
+def with_signs(documents: Sequence[bytes]) -> set[int]:
+    """The positions of the documents that may hold a credential's shape, a telling name or an address."""
     # Outside ASCII, Python and RE2 disagree on which letters are the same but for case.
-    return not document.isascii() or bool(_ANY_SIGN.search(document))
+    found = {position for position, document in enumerate(documents) if not document.isascii()}
+    text, ends, start = b"".join(documents), list(accumulate(map(len, documents))), 0
+    while sign := _ANY_SIGN.search(text, start):
+        found.add(position := bisect(ends, sign.start()))
+        start = ends[position]
+    return found
