@@ -6,6 +6,7 @@ _LOAD_TIME = re.compile(r"^_|(?:^|_)(?:load|ingest|sync|etl|extract|import|inser
 _CHANGE_TIME = re.compile(r"updat|modif|chang|edited|modstamp")
 _INSTANT = re.compile(r"_(?:at|ts|time|timestamp|datetime|utc)$|^(?:ts|timestamp)$")
 _DATE = re.compile(r"(?:^|_)(?:date|day|dt|month|week)(?:_|$)|_on$")
+_CALENDAR = re.compile(r"^(?:all_)?(?:dates?|days|calendar)(?:_(?:dim|details))?$|(?:date|day|time)_?spine")
 _THING = r"\w+(?: (?!(?:and|per|with|that|which|in|on|from|for|including|as|at|by|to)\b)\w+)?"
 _ONE_ROW_PER = re.compile(
     r"\b(?:one|a single|1) (?:row|record) (?:per|for each"
@@ -35,6 +36,10 @@ def is_change_time(name: str) -> bool:
 def is_bookkeeping(name: str) -> bool:
     """Whether the name is of a column that a loader or dbt adds, and not of business data."""
     return name.lower().startswith(("_", "dbt_", "etl_")) or is_load_time(name)
+
+
+def is_calendar(table: str) -> bool:
+    return bool(_CALENDAR.search(_ROLE.sub("", table.lower())))
 
 
 def is_id_of(column: str, table: str) -> bool:

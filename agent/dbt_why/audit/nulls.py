@@ -14,14 +14,19 @@ from dbt_why.project.sql.grain import Reference, conjuncts
 from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
-Risk = Literal["none", "hidden", "unknown", "built"]
-"""`built`: the SQL itself makes a null out of untested parts, or out of an outer join; or the docs say so.
+Risk = Literal["none", "hidden", "unknown", "glued", "built", "spread"]
+"""`built`: the SQL itself makes a null, as an outer join or `nullif` does; or the docs say so.
+
+`glued`: it is a concatenation of untested parts. `spread`: it is a concatenation with a `built` part.
 
 `hidden`: uncompiled Jinja computes it.
 """
 
+MAKES_NULLS = ("built", "spread")
+
 _NEVER_NULL = (exp.Literal, exp.Count, exp.RowNumber, exp.Rank, exp.DenseRank, exp.CurrentDate, exp.CurrentTimestamp)
-_ORDER: list[Risk] = ["none", "hidden", "unknown", "built"]
+_ORDER: list[Risk] = ["none", "hidden", "unknown", "glued", "built", "spread"]
+_CONCATENATED: dict[Risk, Risk] = {"unknown": "glued", "built": "spread"}
 _SAID_NULL = re.compile(r"(?<!not )(?<!never )\b(?:null|nullable|optional)\b", re.IGNORECASE)
 _MAX_DEPTH = 12
 
@@ -60,6 +65,8 @@ class _NullSearch:
         if depth > _MAX_DEPTH or not isinstance(select, exp.Select):
             return "unknown"
         item = next((i for i in select.expressions if not i.is_star and i.alias_or_name.lower() == name), None)
+        if not item and any(map(hidden.is_hidden, select.expressions)):
+            return "hidden"  # a macro prints some of the columns, and this may be one
         passed = self.project.grain.passed_on(model, scope, name)
         expression = item.unalias() if item else exp.column(passed[1], passed[0]) if passed else None
         return self._of_expression(model, scope, expression, depth) if expression else "unknown"
@@ -83,7 +90,7 @@ class _NullSearch:
         if isinstance(expression, exp.Concat | exp.ConcatWs) and expression.args.get("coalesce"):
             return "none"  # this dialect's concat skips nulls
         worst = _ORDER[max(map(_ORDER.index, parts), default=0)]
-        return "built" if worst == "unknown" and isinstance(expression, exp.DPipe | exp.Concat) else worst
+        return _CONCATENATED.get(worst, worst) if isinstance(expression, exp.DPipe | exp.Concat) else worst
 
     def _of_column(self, model: Model, scope: Scope, column: exp.Column, depth: int) -> Risk:
         reference, select = self.project.grain.reference(model, scope, column), scope.expression

@@ -124,7 +124,7 @@ class AuditedProject(Project):
         """Where the first of these settings is written, or else where the node starts."""
         own = self.codebase.source(node.unique_id)
         for key in keys:
-            if own and (spots := jinja.names(own, key)):
+            if own and (spots := jinja.names(own, key) or _dict_keys(own, key)):
                 return spots[0]
             if spot := next((s.whole for k, s in configured(self.codebase, node, own) if k == key), None):
                 return spot
@@ -177,6 +177,12 @@ class AuditedProject(Project):
         return [
             test for test in tests if unique_id in ([test.attached_node] if test.attached_node else test.parents[-1:])
         ]
+
+
+def _dict_keys(source: Source, key: str) -> list[Spot]:
+    """Where `config({"key": …})` has this key."""
+    tokens = (token for piece in jinja.pieces(source) if piece.name == "config" for token in piece.tokens)
+    return [source.spot(t.start, t.end) for t in tokens if t.kind == "string" and t.value[1:-1] == key]
 
 
 def _is_plain(value: object) -> bool:

@@ -34,7 +34,8 @@ def _of_name(name: str) -> Kind | None:
     # `load_time` is as often a duration as an instant, so that name alone settles nothing.
     if naming.is_instant(name):
         return None if name.lower().endswith("_time") else "instant"
-    return "date" if naming.is_date(name) else None
+    # `_dt` stands for datetime as often as for date.
+    return "date" if naming.is_date(name) and not name.lower().endswith("_dt") else None
 
 
 def _of_reference(project: AuditedProject, model: Model, reference: exp.Column, steps: int) -> Kind | None:

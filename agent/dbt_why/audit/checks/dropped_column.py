@@ -15,7 +15,9 @@ from dbt_why.project.warehouse.session import Probe, lower_names
 from dbt_why.runs.artifacts.node import Node
 
 _PROMISES_ALL = re.compile(
-    r"\b(?:all|every)\b(?: \w+){0,3} (?:fields?|columns?|attributes?)|\b(?:copy|mirror|replica) of", re.IGNORECASE
+    r"\b(?:all|every)\b(?: \w+){0,3} (?:fields?|columns?|attributes?)"
+    r"|\b(?:exact|straight|full|complete) (?:copy|mirror|replica)\b",
+    re.IGNORECASE,
 )
 
 

@@ -20,6 +20,7 @@ from dbt_why.runs.artifacts.node import Node
 from dbt_why.runs.run import PASSED, Outcome
 
 _PER_RUN = re.compile(r"\d{4}-\d\d-\d\d|[0-9a-f]{8}-[0-9a-f]{4}-")
+_SAMPLE = re.compile(r"^sampled?_|_sampled?(?=_|$)", re.IGNORECASE)
 _SAMPLING = (exp.Mod, exp.Rand)
 
 
@@ -107,6 +108,8 @@ def _logic(query: exp.Expr) -> exp.Expr:
     for table in query.find_all(exp.Table):
         table.set("db", None)
         table.set("catalog", None)
+        if isinstance(table.this, exp.Identifier):
+            table.set("this", exp.to_identifier(_SAMPLE.sub("", table.name).lower()))
     for where in list(query.find_all(exp.Where)):
         kept = [condition for condition in conjuncts(where.this) if not _is_volume(condition)]
         where.replace(exp.Where(this=exp.and_(*kept)) if kept else None)

@@ -22,6 +22,7 @@ _CONDITION = re.compile(
     r"status|state|type|kind|^is_|^has_|active|current|deleted|valid_to|flag|method|channel|category"
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_JINJA_FILTER = re.compile(r"\bwhere:[^:]{0,300}\{\{")
 _SEEN = 0.5
 
 
@@ -49,7 +50,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
             f"- {test.test_name}:\n    name: {test.name}_on_all_rows\n"
             + _arguments(test)
             + "    config:\n      tags: [all_rows]",
-            harmless=not any(map(_is_fixed_period, slices)),
+            harmless=not any(map(_is_fixed_period, slices)) or _is_set_by_jinja(project, test),
             investigate=partial(_measure, project, project.write.sql(trees[0].args["where"].this)),
         )
 
@@ -71,7 +72,6 @@ def _is_sliver(condition: exp.Expr) -> bool:
     if condition.find(exp.Mod):
         return True
     names = [column.name.lower() for column in condition.find_all(exp.Column)]
-    years = [int(match[0]) for literal in condition.find_all(exp.Literal) if (match := _YEAR.match(literal.name))]
     if not any(naming.is_instant(n) or naming.is_date(n) or _PERIOD.search(n) for n in names):
         return False
     if isinstance(condition, exp.LT | exp.LTE):
@@ -79,16 +79,28 @@ def _is_sliver(condition: exp.Expr) -> bool:
     return (
         isinstance(condition, exp.EQ)
         or incremental.is_clocked(condition)
-        or max(years, default=0) >= date.today().year - 1
+        or _last_year(condition) >= date.today().year - 1
     )
+
+
+def _last_year(condition: exp.Expr) -> int:
+    matches = (_YEAR.match(literal.name) for literal in condition.find_all(exp.Literal))
+    return max((int(match[0]) for match in matches if match), default=0)
+
+
+def _is_set_by_jinja(project: AuditedProject, test: Node) -> bool:
+    """Whether the test's YAML spells the filter with Jinja, so that its period is a setting which somebody moves on."""
+    source, where = project.codebase.file(test.file or ""), " ".join(str(test.setting("where")).split())
+    written = " ".join(source.text.split()) if source else ""
+    return where not in written and bool(_JINJA_FILTER.search(written))
 
 
 def _is_fixed_period(condition: exp.Expr) -> bool:
     """Whether the condition names a period that ends, after which the test sees no new row.
 
-    A window that moves with the clock, a start date and a sample all go on testing new rows.
+    A window that moves with the clock or ends in a later year, a start date and a sample all go on testing new rows.
     """
-    is_closed = isinstance(condition, exp.EQ | exp.Between)
+    is_closed = isinstance(condition, exp.EQ | exp.Between) and _last_year(condition) <= date.today().year
     return is_closed and not condition.find(exp.Mod, exp.Select) and not incremental.is_clocked(condition)
 
 

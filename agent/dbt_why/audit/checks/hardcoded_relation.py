@@ -8,6 +8,7 @@ from sqlglot import exp
 from dbt_why.audit import hidden, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
+from dbt_why.project.code import jinja
 from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
@@ -26,9 +27,13 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         named = project.relations.get(table.name.lower(), [])
         if (not table.db and table.name.lower() in ctes | inlined) or not named:
             continue
-        exact = [other for other in named if _may_be_in(model, table, other.schema or "")]
-        other = exact[0] if exact else _in_another_schema(named)
+        exact = [
+            other for other in named if _may_be_in(model, table, other.schema or "") and _shares_database(table, other)
+        ]
+        other = exact[0] if exact else _in_another_schema(table, named)
         if not other or any(candidate.unique_id in seen for candidate in exact or named):
+            continue
+        if _may_be_from_jinja(project, model, table):
             continue
         seen.add(other.unique_id)
         write, is_source = project.write, other.resource_type == "source"
@@ -49,7 +54,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
             snippets.config_rule(node, f"depends_on_{other.name}", f"'{other.unique_id}' not in node.depends_on.nodes"),
             f"write {snippets.ref(other)}",
             decisive=False,
-            harmless=not _is_written(project, node, table.name),
+            harmless=is_source or not _is_written(project, node, table.name),
         )
 
 
@@ -61,13 +66,34 @@ def _may_be_in(model: Model, table: exp.Table, schema: str) -> bool:
     return spot is not None and bool(_OWN_SCHEMA.search(spot.line_text))
 
 
+def _shares_database(table: exp.Table, other: Node) -> bool:
+    """Whether the table may be in the node's database. A model's differs by target, unless its config spells it out."""
+    written = str((other.unrendered_config or {}).get("database") or "")
+    is_fixed = other.resource_type == "source" or written.lower() == (other.database or "").lower() != ""
+    if not is_fixed or not table.catalog or hidden.is_hidden(exp.to_identifier(table.catalog)):
+        return True
+    return table.catalog.lower() == (other.database or table.catalog).lower()
+
+
+def _may_be_from_jinja(project: AuditedProject, model: Model, table: exp.Table) -> bool:
+    """Whether a bare name in uncompiled code may be a CTE that a macro prints, or a ref() in a branch not taken."""
+    if table.db or model.node.compiled:
+        return False
+    pieces = (piece for text in project.texts(model.node.unique_id) for piece in jinja.pieces(text))
+    strings = {token.value[1:-1].lower() for piece in pieces for token in piece.tokens if token.kind == "string"}
+    return table.name.lower() in strings
+
+
 def _is_written(project: AuditedProject, node: Node, name: str) -> bool:
     """Whether the model or a macro of the project spells the name. If not, a var or a package looked it up."""
     written = re.compile(rf"\b{re.escape(name)}\b", re.IGNORECASE)
     return any(map(written.search, (node.code, *(source.body for source in project.texts(node.unique_id)))))
 
 
-def _in_another_schema(named: list[Node]) -> Node | None:
-    """The first of these nodes whose name is distinctive enough to be recognised in any schema."""
-    # In development, a name from production stands in another schema than the model's own.
-    return next((node for node in named if node.resource_type != "source" and "_" in node.name), None)
+def _in_another_schema(table: exp.Table, named: list[Node]) -> Node | None:
+    """The one node with this name, if the name is distinctive and the schema could be its own in another target."""
+    built = [node for node in named if node.resource_type != "source" and _shares_database(table, node)]
+    if len(built) != 1 or "_" not in (node := built[0]).name:
+        return None
+    # A custom schema stays at the end of the name in every target.
+    return node if table.db.lower().endswith(str(node.setting("schema") or "").lower()) else None

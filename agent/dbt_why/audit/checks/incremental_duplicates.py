@@ -60,7 +60,7 @@ def _keyed(project: AuditedProject, node: Node, model: Model, again: bool) -> It
     relation, names = write.relation(node), listed(sorted(key))
     risks = [nulls.risk(project, node, column) for column in key]
     if again and any(risk != "none" for risk in risks):
-        standing: Certainty = "likely" if "built" in risks else "possible"
+        standing: Certainty = "likely" if any(risk in nulls.MAKES_NULLS for risk in risks) else "possible"
         yield Lead(
             node,
             standing,

@@ -65,7 +65,7 @@ def _not_in_over_nulls(project: AuditedProject, model: Model) -> Iterator[Lead]:
         if not scope or hides_clauses(model, select):
             continue
         stands_alone = all(column.table.lower() in ("", *inputs(scope)) for column in select.find_all(exp.Column))
-        if stands_alone and (risk := nulls.risk_in(project, model, scope, item)) in ("unknown", "built"):
+        if stands_alone and (risk := nulls.risk_in(project, model, scope, item)) not in ("none", "hidden"):
             yield _not_in_lead(project, model, select, risk)
 
 
@@ -74,7 +74,7 @@ def _not_in_lead(project: AuditedProject, model: Model, select: exp.Select, risk
     name = item.alias_or_name or "value"
     lead = Lead(
         model.node,
-        "likely" if risk == "built" else "possible",
+        "likely" if risk in nulls.MAKES_NULLS else "possible",
         f"not in reads a list in which {name} can be null, and one null makes it true for no row",
         spot=partial(model.spot, item),
         proof=partial(_nulls_in, project, select),

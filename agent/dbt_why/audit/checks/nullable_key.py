@@ -10,6 +10,8 @@ from dbt_why.audit.project import AuditedProject, tested_column
 from dbt_why.runs.artifacts.node import Node
 
 _BLIND = ("unique", "relationships", "accepted_values")
+_CONCATENATED = ("glued", "spread")
+_ONLY_SOMETIMES = re.compile(r"(?<!not )\bnull|\boptional|\brequired (?:for|when|if|only)\b", re.IGNORECASE)
 _REQUIRED = re.compile(
     r"(?<!not )\b(?:required|mandatory|never (?:null|empty)|always (?:set|present|filled))", re.IGNORECASE
 )
@@ -32,14 +34,20 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     has_sound_key = any(risks.get(column) == "none" for column in unique)
     for column, risk in risks.items():
         is_key = column in unique and not has_sound_key
-        required = bool(_REQUIRED.search(project.description(node, column)))
+        required = _is_required(project.description(node, column))
         optional = _is_optional(project, node, column) or (column in unique and not is_key)
         if risk == "none" or column in considered or (optional and not required):
             continue
         lead = _lead(project, node, column, blind[column], risk, likely=(is_key or required) and risk != "hidden")
-        # With no sign that a null can arise, it is only a test that is missing.
-        lead.harmless = risk != "built"
+        # Whoever writes an outer join or a nullif expects nulls. A concatenation makes them by accident.
+        lead.harmless = risk not in _CONCATENATED and not (required and risk == "built")
         yield lead
+
+
+def _is_required(description: str) -> bool:
+    """Whether the description says that the column always has a value, and nowhere takes that back."""
+    rest = re.sub(r"never (?:be )?null", "", description, flags=re.IGNORECASE)
+    return bool(_REQUIRED.search(description)) and not _ONLY_SOMETIMES.search(rest)
 
 
 def _blind_tests(tests: list[Node]) -> dict[str, Node]:
@@ -57,7 +65,7 @@ def _lead(project: AuditedProject, node: Node, column: str, test: Node, risk: nu
         f"rows with no {column}",
         snippets.column_tests(node, column, "not_null"),
         f"build {column} so that it is never null, with coalesce on each part, and add not_null"
-        if risk == "built"
+        if risk in ("built", *_CONCATENATED)
         else "",
     )
 

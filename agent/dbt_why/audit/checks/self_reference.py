@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from sqlglot import exp
+
 from dbt_why.audit import incremental, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
@@ -36,4 +38,14 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         "rows that would differ if it ran again",
         snippets.failing_above_zero(project, node, "is_repeatable", proof),
         decisive=False,
+        harmless=all(map(_is_looked_up, tables)),
     )
+
+
+def _is_looked_up(table: exp.Table) -> bool:
+    """Whether a left join only fetches the last run's values, so that the old table decides on no row."""
+    join, select = table.parent, table.parent_select
+    if not isinstance(join, exp.Join) or join.side != "LEFT" or not select:
+        return False
+    filtered = select.args["where"].find_all(exp.Column) if select.args.get("where") else ()
+    return not any(column.table.lower() in ("", table.alias_or_name.lower()) for column in filtered)

@@ -9,7 +9,9 @@ from dbt_why.audit.joins import Joined, joined_selects
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.snapshots import meta_name
+from dbt_why.project.sql.columns import inputs
 from dbt_why.project.sql.grain import conjuncts
+from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
 _HALF_OPEN = "join on start <= time and (time < end or end is null), or keep only open rows for today's values"
@@ -114,13 +116,21 @@ def _uses(joined: Joined, alias: str, snapshot: Node, meta: str) -> list[exp.Col
 def _is_thinned(joined: Joined, alias: str, snapshot: Node) -> bool:
     """Whether versions are filtered before the join, or are ranked, counted or listed after it on purpose."""
     project, source = joined.project, joined.inputs[alias]
-    queries: list[exp.Expr] = [
-        m.query for node in joined.behind(alias) if node is not snapshot and (m := project.model(node))
+    queries: list[tuple[Model, exp.Expr]] = [
+        (m, m.query) for node in joined.behind(alias) if node is not snapshot and (m := project.model(node))
     ]
-    queries += [] if isinstance(source, exp.Table) else [source.expression]
+    while not isinstance(source, exp.Table):
+        queries.append((joined.model, source.expression))
+        source = next(iter(inputs(source).values()))
     validity = {meta_name(snapshot, name) for name in ("dbt_valid_from", "dbt_valid_to", "dbt_scd_id")}
-    filtered = (c for q in queries for where in q.find_all(exp.Where) for c in where.find_all(exp.Column))
-    if any(c.name.lower() in validity or "current" in c.name.lower() for c in filtered):
+    filtered = (
+        name
+        for model, query in queries
+        for where in query.find_all(exp.Where)
+        for column in where.find_all(exp.Column)
+        for name in (column.name.lower(), *project.lineage.names_behind(model, column))
+    )
+    if any(name in validity or "current" in name for name in filtered):
         return True
     select = joined.select
     conditioned = any(_uses(joined, alias, snapshot, name) for name in ("dbt_valid_from", "dbt_valid_to"))

@@ -34,7 +34,15 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
             f"{column.name} is compared with {written}, but a test on {tested.name} allows only {listed(accepted)}",
             spot=model.spot(column),
             fix=f"use the value that {tested.name} has today, or remove the condition",
+            harmless=_is_spare_branch(comparison, accepted),
         )
+
+
+def _is_spare_branch(comparison: exp.Expr, accepted: list[str]) -> bool:
+    """Whether it is a branch of a `case` whose other branches name every value that the column can have."""
+    case = comparison.find_ancestor(exp.Case)
+    tests = (test for test in case.find_all(exp.EQ, exp.In) if test.this == comparison.this) if case else ()
+    return set(accepted) <= {literal.name for test in tests for literal in test.find_all(exp.Literal)}
 
 
 def _is_text(value: exp.Expr | None) -> bool:

@@ -268,4 +268,6 @@ def _short_ranges(project: AuditedProject, model: Model) -> Iterator[Lead]:
             "rows left out of the last day",
             snippets.failing_above_zero(project, model.node, "keeps_the_last_day", proof),
             f"use a half-open range: {column.name} below the start of the next day",
+            # A range up to the first of a month is meant to stop where that month starts.
+            harmless=value.is_string and value.name.endswith("-01"),
         )

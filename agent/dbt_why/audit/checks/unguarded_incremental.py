@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from dbt_why.audit import incremental, snippets
+from sqlglot import exp
+
+from dbt_why.audit import incremental, naming, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.project.sql.grain import as_key
@@ -35,7 +37,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         proof = write.count(f"({write.sql(model.query)}) as fresh")
     yield Lead(
         node,
-        "likely",
+        "possible" if incremental.has_hidden_filter(model) else "likely",
         f"{node.name} is incremental but has no is_incremental() filter, so each run selects every row, {effect}",
         project.setting_spot(node, "materialized"),
         proof,
@@ -44,7 +46,21 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         if keys and node.appends_without_key
         else snippets.config_rule(node, "is_guarded", "'macro.dbt.is_incremental' not in node.depends_on.macros"),
         decisive=False,
+        harmless=not _does_harm(project, node, model),
     )
+
+
+def _does_harm(project: AuditedProject, node: Node, model: Model) -> bool:
+    """Whether the model piles up copies, or merges every row though it has a load time to filter on."""
+    if node.appends_without_key:
+        # A select that reads no table writes one entry of a log on each run.
+        return bool(model.find_all(exp.Table))
+    if node.replaces_partitions:
+        return False
+    columns = project.lineage.of_node(node).named
+    # A constant or the clock says nothing of when a row arrived.
+    stamps = {name for name, c in columns.items() if c.expression and not c.expression.find(exp.Column)}
+    return any(naming.is_load_time(name) or naming.is_change_time(name) for name in columns.keys() - stamps)
 
 
 def _keeps_daily_copies(node: Node, model: Model) -> bool:

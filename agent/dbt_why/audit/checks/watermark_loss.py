@@ -10,7 +10,7 @@ from dbt_why.audit.incremental import Watermark
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.base.text import plural
-from dbt_why.project.sql.columns import Column
+from dbt_why.project.sql.columns import Column, inputs
 from dbt_why.project.warehouse.session import Probe, number
 from dbt_why.runs.artifacts.node import Node
 
@@ -45,7 +45,7 @@ def _lead(project: AuditedProject, node: Node, mark: Watermark) -> Lead:
         lambda: snippets.failing_above_zero(project, node, "misses_no_rows", proof()),
         f"filter on {arrival}, or look back further and set a unique_key; then backfill once" if arrival else "",
         investigate=partial(_measure, project, mark, arrival),
-        harmless=ties and not late and _loads_whole_days(project, mark),
+        harmless=ties and not late and (_loads_whole_days(project, mark) or _filters_a_calendar(mark)),
     )
 
 
@@ -80,6 +80,13 @@ def _loads_whole_days(project: AuditedProject, mark: Watermark) -> bool:
         if is_on_column and excludes_today and incremental.is_clocked(limit.right):
             return True
     return bool(project.lineage.gather(mark.model, mark.column, _run_stamps))
+
+
+def _filters_a_calendar(mark: Watermark) -> bool:
+    """Whether the filter picks days from a table of dates, in which no row arrives late."""
+    scope = mark.model.scope_of(mark.comparison)
+    read = list(inputs(scope).values()) if scope else []
+    return len(read) == 1 and isinstance(read[0], exp.Table) and naming.is_calendar(read[0].name)
 
 
 def _run_stamps(column: Column) -> list[str]:

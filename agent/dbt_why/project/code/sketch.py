@@ -15,6 +15,7 @@ UNKNOWN = "jinja__"
 """Stands for any output that cannot be known."""
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w.]*")
+_COMPARISON = re.compile(r"\w+ (?P<operator>==|!=|in|not in) (?P<values>(?:[(\[] )?'(?: , ')*(?: ,)?(?: [)\]])?)")
 _MAX_DEPTH = 4
 _MAX_ITEMS = 200
 _MAX_STEPS = 100_000
@@ -66,8 +67,9 @@ class Sketcher:
             for index, value in enumerate(values):
                 ends = {"loop.first": "y" if index == 0 else "", "loop.last": "y" if index == len(values) - 1 else ""}
                 yield first, {**names, **ends, tokens[1].value: value}
-        elif block.opening.name == "if" and not self._holds(tokens[1:], names):
-            yield (block.arms[1][1] if len(block.arms) > 1 else []), names
+        elif block.opening.name == "if":
+            taken = (body for tag, body in block.arms if tag.name == "else" or self._holds(tag.tokens[1:], names))
+            yield next(taken, []), names
         elif block.prints:
             yield first, names
 
@@ -77,7 +79,19 @@ class Sketcher:
             return not self.other_target
         if match := re.search(r"(not)?\(?(?:is_incremental\(|(loop\.(?:first|last)))", text):
             return bool(names.get(match[2]) if match[2] else self.incremental) != bool(match[1])
-        return True
+        return not self._is_false(condition, names)
+
+    def _is_false(self, condition: list[jinja.Token], names: Names) -> bool:
+        """Whether the condition is one comparison of known strings, such as a macro's argument, and fails."""
+        match = _COMPARISON.fullmatch(" ".join("'" if t.kind == "string" else t.value for t in condition))
+        value = names.get(condition[0].value) if match else None
+        if not match or not isinstance(value, str) or UNKNOWN in value:
+            return False
+        strings = [token.value[1:-1] for token in condition if token.kind == "string"]
+        # `in ('text')` has no comma, so it looks for a part of that text.
+        in_text = match["operator"].endswith("in") and not {",", "["} & set(match["values"])
+        found = value in strings[0] if in_text else value in strings
+        return found == (match["operator"] in ("!=", "not in"))
 
     def _output(self, source: Source, piece: jinja.Piece, names: Names, keep_lone: bool, depth: int) -> Iterator[str]:
         value, call = self._value(piece.tokens, names), next(jinja.calls_in(source, piece), None)
