@@ -389,6 +389,8 @@ class Finding(Public):
     proof: Proof
     test: str | None = None
     """The dbt test that would have caught it. Its first line says where it goes."""
+    alike: list[str] = []
+    """The other nodes in which the same line has the same finding. `--all` reports each by itself."""
 
 
 class Silenced(Public):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from dbt_why.audit.batches import in_batches
 from dbt_why.audit.cache import AuditCache
 from dbt_why.audit.coverage import note_gaps, package_nodes
-from dbt_why.audit.findings import findings_of, leads_of, reason_to_ignore, unknown_ignores
+from dbt_why.audit.findings import findings_of, folded, leads_of, reason_to_ignore, unknown_ignores
 from dbt_why.audit.fingerprint import fingerprint
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.load import from_artifacts, last_invocation, open_project
@@ -131,8 +131,9 @@ def audit_nodes(
     elif options.probing:
         _probe(project, leads, options.probing, options.session, result)
     findings = findings_of(leads, project, playbook)
-    result.findings = [finding for finding in findings if options.harmless or not finding.harmless]
-    result.harmless_left_out = len(findings) - len(result.findings)
+    harmful = [finding for finding in findings if not finding.harmless]
+    result.findings = findings if options.harmless else folded(harmful)
+    result.harmless_left_out = 0 if options.harmless else len(findings) - len(harmful)
     result.suspicions = sum(lead.standing == "possible" for lead in leads)
     result.cleared = sum(lead.standing == "cleared" for lead in leads)
     result.unparsed = sorted(set(unparsed))

@@ -9,6 +9,7 @@ from dbt_why.project.warehouse.guard import Refused, read_only
 from dbt_why.report import Finding, Proof
 from dbt_why.runs.artifacts.node import Node
 
+_HABIT = 3
 _RANK = {cause: rank for rank, cause in enumerate(ALL_CHECKS)}
 
 
@@ -60,6 +61,21 @@ def findings_of(leads: list[Lead], project: AuditedProject, playbook: Playbook) 
         key=lambda lead: (lead.harmless, not lead.count, _RANK[lead.cause], lead.standing, lead.node.unique_id)
     )
     return [_finding(lead, project, playbook) for lead in standing]
+
+
+def folded(findings: list[Finding]) -> list[Finding]:
+    """The findings, with one for each habit: an unproved line that a team wrote in many nodes is one decision."""
+    habits: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        if finding.confidence == "likely" and not finding.proof.count and finding.source_line:
+            habits.setdefault((finding.cause, "".join(finding.source_line.lower().split())), []).append(finding)
+    left_out: set[int] = set()
+    for first, *others in habits.values():
+        nodes = sorted({other.node for other in others} - {first.node})
+        if len(nodes) + 1 >= _HABIT:
+            first.alike = nodes
+            left_out.update(map(id, others))
+    return [finding for finding in findings if id(finding) not in left_out]
 
 
 def _finding(lead: Lead, project: AuditedProject, playbook: Playbook) -> Finding:

@@ -77,8 +77,12 @@ def markdown_finding(finding: Finding) -> Iterator[str]:
 
 
 def _advice(finding: Finding) -> list[tuple[str, str]]:
-    proof = finding.proof
-    return [*([("proof", f"{proof.counts}: {proof.count:,}")] if proof.count is not None else []), ("fix", finding.fix)]
+    proof, rows = finding.proof, []
+    if proof.count is not None:
+        rows.append(("proof", f"{proof.counts}: {proof.count:,}"))
+    if finding.alike:
+        rows.append(("also", f"the same line is in {listed(list(map(name_of, finding.alike)), 5)}"))
+    return [*rows, ("fix", finding.fix)]
 
 
 def _closing(audit: Audit, evidence: bool) -> list[tuple[str, str]]:

@@ -37,12 +37,10 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _meant_to_be_incremental(node: Node, own: Source) -> bool:
-    """Whether its file chose no materialization, and it has an incremental model's settings or a guard of its own."""
-    if _CHOOSES_MATERIALIZATION.search(own.body):
-        return False
-    return bool(
-        node.setting("unique_key") or node.setting("incremental_strategy") or jinja.calls(own, "is_incremental")
-    )
+    """Whether it has an incremental model's settings, or wrote the guard itself and chose no materialization."""
+    if node.setting("unique_key") or node.setting("incremental_strategy"):
+        return True
+    return bool(jinja.calls(own, "is_incremental")) and not _CHOOSES_MATERIALIZATION.search(own.body)
 
 
 def _varies(node: Node, project: AuditedProject) -> bool:
