@@ -119,6 +119,8 @@ NO_FAULT = {
     "a copy that promises no columns": copying("A copy of the feed."),
 }
 HARMLESS = {
+    "one column missing from check_cols": (checking("visit_id, room, bed, note"), "snapshot-missed-change"),
+    "another table in development": (by_target("raw.clicks"), "env-divergence"),
     "a source named directly": (reading("lake.raw.payments"), "hardcoded-relation"),
     "an overwrite": (incremental(f"select * {FROM}", incremental_strategy="insert_overwrite"), "unguarded-incremental"),
     "a merge with nothing to filter on": (
@@ -150,7 +152,6 @@ FAULTS = {
     "a key glued to an outer join": (unique("v.visit_id || r.floor"), "nullable-key"),
     "a required column from an outer join": (described("Required, and never null."), "nullable-key"),
     "a merge with a load time": (incremental(f"select * {FROM}", unique_key="visit_id"), "unguarded-incremental"),
-    "one column missing from check_cols": (checking("visit_id, room, bed, note"), "snapshot-missed-change"),
     "check_cols against a promise": (
         checking("visit_id, room, bed, note, seen_at", "Keeps every change."),
         "snapshot-missed-change",
@@ -160,7 +161,6 @@ FAULTS = {
     "a branch in place of a real value": (in_case("a", "old"), "stale-literal"),
     "days from facts": (by_day("sales"), "watermark-loss"),
     "rows that the last run lacks": (node("m", f"{OWN_JOIN} where old.visit_id is null"), "self-reference"),
-    "another table in development": (by_target("raw.clicks"), "env-divergence"),
     "an exact copy": (copying("An exact copy of the feed."), "dropped-column"),
 }
 

@@ -2,7 +2,12 @@
 
 from sqlglot import exp
 
+from dbt_why.project.code import jinja
 from dbt_why.project.code.sketch import UNKNOWN
+from dbt_why.project.code.source import Spot
+from dbt_why.project.sql.grain import conjuncts
+from dbt_why.project.sql.models import Model
+from dbt_why.project.sql.unread import hides_clauses
 
 
 def is_hidden(part: exp.Expr) -> bool:
@@ -12,3 +17,15 @@ def is_hidden(part: exp.Expr) -> bool:
 
 def has_hidden(part: exp.Expr) -> bool:
     return any(map(is_hidden, part.walk()))
+
+
+def may_filter(model: Model) -> bool:
+    """Whether uncompiled Jinja prints a whole condition or clause, which could be any filter."""
+    conditions = (condition for where in model.find_all(exp.Where) for condition in conjuncts(where.this))
+    return any(map(is_hidden, conditions)) or any(hides_clauses(model, s) for s in model.find_all(exp.Select))
+
+
+def is_in_a_branch(spot: Spot | None) -> bool:
+    """Whether the text stands inside a Jinja `if`, so that only some runs have it."""
+    before = [piece.name for piece in jinja.pieces(spot.source) if piece.end <= spot.start] if spot else []
+    return before.count("if") > before.count("endif")

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from dbt_why.audit import hidden
 from dbt_why.audit.project import AuditedProject
 from dbt_why.project.code import jinja
 from dbt_why.project.code.source import Spot
-from dbt_why.project.sql.grain import conjuncts
 from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
@@ -73,12 +71,6 @@ def _filters_own_table(model: Model, comparison: exp.Expr) -> bool:
     """Whether the comparison picks stored rows, and not new ones."""
     read = (table for table in own_tables(model) if isinstance(table.parent, exp.From))
     return any(table.parent_select is comparison.parent_select for table in read)
-
-
-def has_hidden_filter(model: Model) -> bool:
-    """Whether uncompiled Jinja prints a whole condition, which could be any guard."""
-    conditions = (condition for where in model.find_all(exp.Where) for condition in conjuncts(where.this))
-    return any(map(hidden.is_hidden, conditions))
 
 
 def fixed_window(model: Model) -> exp.Expr | None:

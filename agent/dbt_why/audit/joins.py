@@ -74,15 +74,18 @@ class Joined:
         others = (other for other in self.inputs if other != alias)
         return any((shared := link.columns_of(other, {alias})) and self.is_keyed_by(other, shared) for other in others)
 
-    def is_tested_once(self, alias: str) -> bool:
-        """Whether the model's tested key is this input's join key, so that no value of it came out twice."""
+    def is_tested_once(self, alias: str, base: str) -> bool:
+        """Whether the model's tested key is this input's join key or comes from `base`, so that no row came twice."""
         grain, on = self.project.grain, self.joined_on(alias)
         if self.select.args.get("group") or self.select.args.get("distinct") or self.model.query.args.get("group"):
             return False
         passed = (
             [grain.passed_on(self.model, self.scope, name) for name in key] for key in grain.declared(self.model.node)
         )
-        return any(references and all(r and r[0] == alias and r[1] in on for r in references) for references in passed)
+        return any(
+            references and all(r and (r[0] == base or (r[0] == alias and r[1] in on)) for r in references)
+            for references in passed
+        )
 
     def conditions_on(self, alias: str) -> list[exp.Expr]:
         """The conditions of the joins and the `where` that read this input."""

@@ -4,6 +4,8 @@ import re
 
 _LOAD_TIME = re.compile(r"^_|(?:^|_)(?:load|ingest|sync|etl|extract|import|insert|receiv|batch|built|refresh|process)")
 _CHANGE_TIME = re.compile(r"updat|modif|chang|edited|modstamp")
+_VERSION_TIME = re.compile(r"valid_from|effective|version|commit|(?:^|_)(?:cdc|row|record|sys|system)_")
+_WHOLE_DAY = re.compile(r"snapshot|partition|as_of|(?:^|_)(?:run|report|export|file)_")
 _INSTANT = re.compile(r"_(?:at|ts|time|timestamp|datetime|utc)$|^(?:ts|timestamp)$")
 _DATE = re.compile(r"(?:^|_)(?:date|day|dt|month|week)(?:_|$)|_on$")
 _CALENDAR = re.compile(r"^(?:all_)?(?:dates?|days|calendar)(?:_(?:dim|details))?$|(?:date|day|time)_?spine")
@@ -31,6 +33,22 @@ def is_load_time(name: str) -> bool:
 
 def is_change_time(name: str) -> bool:
     return bool(_CHANGE_TIME.search(name.lower()))
+
+
+def is_version_time(name: str) -> bool:
+    """Whether the name is of a stamp that a system puts on each version of a row."""
+    return bool(_VERSION_TIME.search(name.lower()))
+
+
+def is_delivery_date(name: str) -> bool:
+    """Whether the name is of the day that a whole file or copy is for."""
+    return bool(_WHOLE_DAY.search(name.lower()))
+
+
+def are_alternatives(one: str, other: str) -> bool:
+    """Whether two names differ only in a middle word, as `user_shop_login` and `user_forum_login` do."""
+    first, second = one.split("_"), other.split("_")
+    return min(len(first), len(second)) > 2 and (first[0], first[-1]) == (second[0], second[-1])
 
 
 def is_bookkeeping(name: str) -> bool:

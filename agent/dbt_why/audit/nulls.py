@@ -8,14 +8,14 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
 from dbt_why.audit import hidden
-from dbt_why.audit.project import AuditedProject
+from dbt_why.audit.project import AuditedProject, tested_column
 from dbt_why.project.sql.columns import inputs
 from dbt_why.project.sql.grain import Reference, conjuncts
 from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
 Risk = Literal["none", "hidden", "unknown", "glued", "built", "spread"]
-"""`built`: the SQL itself makes a null, as an outer join or `nullif` does; or the docs say so.
+"""`built`: the SQL itself makes a null, as `nullif` or the model's own outer join does; or the docs say so.
 
 `glued`: it is a concatenation of untested parts. `spread`: it is a concatenation with a `built` part.
 
@@ -27,29 +27,34 @@ MAKES_NULLS = ("built", "spread")
 _NEVER_NULL = (exp.Literal, exp.Count, exp.RowNumber, exp.Rank, exp.DenseRank, exp.CurrentDate, exp.CurrentTimestamp)
 _ORDER: list[Risk] = ["none", "hidden", "unknown", "glued", "built", "spread"]
 _CONCATENATED: dict[Risk, Risk] = {"unknown": "glued", "built": "spread"}
-_SAID_NULL = re.compile(r"(?<!not )(?<!never )\b(?:null|nullable|optional)\b", re.IGNORECASE)
+_SAID_NULL = re.compile(r"\b(?:null|nullable|optional)\b", re.IGNORECASE)
+_DENIED_NULL = re.compile(r"\b(?:not|never|non|no|cannot|can't)\W+(?:\w+ ){0,2}(?:null|optional)", re.IGNORECASE)
+# These may give a value though an argument is null.
+_ABSORBING = (exp.AggFunc, exp.Window, exp.Anonymous, exp.ConcatWs, exp.Greatest, exp.Least, exp.Array, exp.Struct)
+_NOT_NULL_TEST = re.compile(r"(?:not|non?|never)_?(?:be_)?nulls?(?!_proportion)|primary_key", re.IGNORECASE)
 _MAX_DEPTH = 12
 
 
 def risk(project: AuditedProject, node: Node, name: str) -> Risk:
-    return _NullSearch(project).of_node(node, name, 0)
+    return _NullSearch(project, node).of_node(node, name, 0)
 
 
 def risk_in(project: AuditedProject, model: Model, scope: Scope, expression: exp.Expr) -> Risk:
     """As `risk`, for an expression in one select."""
-    return _NullSearch(project)._of_expression(model, scope, expression, 0)
+    return _NullSearch(project, model.node)._of_expression(model, scope, expression, 0)
 
 
 class _NullSearch:
-    def __init__(self, project: AuditedProject) -> None:
-        self.project = project
+    def __init__(self, project: AuditedProject, audited: Node) -> None:
+        self.project, self.audited = project, audited
         # Formulas that each read a column several times would otherwise multiply the paths to it.
         self._output = cache(self._of_output)
 
     def of_node(self, node: Node, name: str, depth: int) -> Risk:
         if _is_guarded(self.project, node, name):
             return "none"
-        if _SAID_NULL.search(self.project.description(node, name)):
+        description = self.project.description(node, name)
+        if _SAID_NULL.search(description) and not _DENIED_NULL.search(description):
             return "built"
         model = self.project.model(node)
         if seed := self.project.sql.seed(node.unique_id) if node.resource_type == "seed" else None:
@@ -76,21 +81,13 @@ class _NullSearch:
             return "hidden"
         if isinstance(expression, exp.Column):
             return self._of_column(model, scope, expression, depth)
-        if isinstance(expression, (*_NEVER_NULL, exp.DataType, exp.Var)) or (
+        if isinstance(expression, (*_NEVER_NULL, exp.DataType, exp.Var, exp.Is, exp.Boolean)) or (
             isinstance(expression, exp.Window) and isinstance(expression.this, _NEVER_NULL)
         ):
             return "none"
-        if isinstance(expression, exp.Null | exp.Nullif | exp.TryCast) or (
-            isinstance(expression, exp.Case) and not expression.args.get("default")
-        ):
+        if isinstance(expression, exp.Null | exp.Nullif):
             return "built"
-        parts = [self._of_expression(model, scope, part, depth) for part in expression.iter_expressions()]
-        if isinstance(expression, exp.Coalesce):
-            return _ORDER[min(map(_ORDER.index, parts))]
-        if isinstance(expression, exp.Concat | exp.ConcatWs) and expression.args.get("coalesce"):
-            return "none"  # this dialect's concat skips nulls
-        worst = _ORDER[max(map(_ORDER.index, parts), default=0)]
-        return _CONCATENATED.get(worst, worst) if isinstance(expression, exp.DPipe | exp.Concat) else worst
+        return _combined(expression, [self._of_expression(model, scope, part, depth) for part in _values(expression)])
 
     def _of_column(self, model: Model, scope: Scope, column: exp.Column, depth: int) -> Risk:
         reference, select = self.project.grain.reference(model, scope, column), scope.expression
@@ -103,7 +100,8 @@ class _NullSearch:
             join.side == "FULL" or (join.side == "LEFT" and join.alias_or_name.lower() == reference[0])
             for join in joins
         ):
-            return "built"
+            # Many teams write every lookup as a left join. Far from the use, it shows no null.
+            return "built" if model.node is self.audited else "unknown"
         source = inputs(scope)[reference[0]]
         if not isinstance(source, exp.Table):
             return self._output(model, source, reference[1], depth + 1)
@@ -128,9 +126,46 @@ class _NullSearch:
         return False
 
 
+def _values(expression: exp.Expr) -> list[exp.Expr]:
+    """The parts that give an expression its value. The conditions of a `case` give none."""
+    if isinstance(expression, exp.Case):
+        parts = [*(branch.args["true"] for branch in expression.args["ifs"]), expression.args.get("default")]
+    elif isinstance(expression, exp.If):
+        parts = [expression.args.get("true"), expression.args.get("false")]
+    else:
+        parts = list(expression.iter_expressions())
+    return [part for part in parts if part]
+
+
+def _combined(expression: exp.Expr, parts: list[Risk]) -> Risk:
+    """The risk of an expression whose values have these risks."""
+    worst = max(parts, key=_ORDER.index, default="none")
+    if isinstance(expression, exp.Coalesce):
+        return min([*parts, "unknown"], key=_ORDER.index)  # it is null only if every part is
+    if isinstance(expression, exp.Concat | exp.ConcatWs) and expression.args.get("coalesce"):
+        return "none"  # this dialect's concat skips nulls
+    if isinstance(expression, (*_ABSORBING, exp.Subquery)):
+        return min(worst, "unknown", key=_ORDER.index)
+    if isinstance(expression, exp.Case | exp.If):
+        # A branch is often there to replace a null, and branches with no else may cover every value.
+        if any(isinstance(value, exp.Null) for value in _values(expression)):
+            return "built"
+        is_complete = expression.args.get("default") or expression.args.get("false")
+        return worst if is_complete and worst in ("none", "hidden") else "unknown"
+    if isinstance(expression, exp.TryCast) and not expression.to.is_type(*exp.DataType.TEXT_TYPES):
+        return "unknown" if worst == "none" else worst  # only the data says whether the cast fails
+    return _CONCATENATED.get(worst, worst) if isinstance(expression, exp.DPipe | exp.Concat) else worst
+
+
+def not_null_tests(project: AuditedProject, node: Node, name: str) -> list[Node]:
+    """The column's tests against nulls, under any name and with any filter."""
+    tests = project.tests(node.unique_id)
+    return [test for test in tests if _NOT_NULL_TEST.search(test.test_name or "") and tested_column(test) == name]
+
+
 def _is_guarded(project: AuditedProject, node: Node, name: str) -> bool:
     constraints = [
         *(node.column(name).get("constraints") or []),
         *(c for c in node.constraints or [] if name in str(c).lower()),
     ]
-    return bool(project.column_tests(node, name, "not_null")) or "not_null" in str(constraints)
+    return bool(not_null_tests(project, node, name)) or "not_null" in str(constraints)

@@ -18,6 +18,8 @@ _INSTANTS = (exp.CurrentTimestamp, exp.Timestamp, exp.AtTimeZone, exp.ConvertTim
 _DIFFERENCES = (exp.DateDiff, exp.TimestampDiff, exp.DatetimeDiff)
 _SAID_DURATION = re.compile(r"\b(?:duration|elapsed|how long|(?:in|number of) (?:\w*seconds|minutes|hours|ms))\b", re.I)
 _SAID_INSTANT = re.compile(r"\b(?:timestamp|date and time|moment|instant|utc)\b|^(?:the time (?:at|when)|when)\b", re.I)
+# `_dt` stands for datetime as often as for date, and many systems call their stamps `created_on` or `modified_date`.
+_OFTEN_AN_INSTANT = re.compile(r"_dt$|(?:creat|updat|modifi|load|insert)\w*_(?:on|date)$", re.I)
 _MAX_STEPS = 30
 
 
@@ -34,8 +36,7 @@ def _of_name(name: str) -> Kind | None:
     # `load_time` is as often a duration as an instant, so that name alone settles nothing.
     if naming.is_instant(name):
         return None if name.lower().endswith("_time") else "instant"
-    # `_dt` stands for datetime as often as for date.
-    return "date" if naming.is_date(name) and not name.lower().endswith("_dt") else None
+    return "date" if naming.is_date(name) and not _OFTEN_AN_INSTANT.search(name) else None
 
 
 def _of_reference(project: AuditedProject, model: Model, reference: exp.Column, steps: int) -> Kind | None:

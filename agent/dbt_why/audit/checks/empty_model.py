@@ -93,6 +93,8 @@ def _is_never_true(model: Model, condition: exp.Expr) -> bool:
     if not all(value.is_string and value.name.strip() in ("", "None") for value in values):
         return False
     spot = model.spot(condition)
+    if not model.node.compiled and hidden.is_in_a_branch(spot):
+        return False  # the branch may be taken only when the variable is set
     return spot is not None and "{{" in spot.line_text and "''" not in spot.line_text.partition("{{")[0]
 
 

@@ -21,6 +21,8 @@ from dbt_why.runs.run import PASSED, Outcome
 
 _PER_RUN = re.compile(r"\d{4}-\d\d-\d\d|[0-9a-f]{8}-[0-9a-f]{4}-")
 _SAMPLE = re.compile(r"^sampled?_|_sampled?(?=_|$)", re.IGNORECASE)
+_ABOUT_TARGETS = re.compile(r"(?:--|/\*|\{#).*\b(?:dev|prod|ci\b|local|staging|test|target|environment)", re.IGNORECASE)
+_MASKING = re.compile(r"md5|sha\d|hash|mask|redact|\*\*\*", re.IGNORECASE)
 _SAMPLING = (exp.Mod, exp.Rand)
 
 
@@ -47,7 +49,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     elif branches:
         first, second = project.sql.sketch(node), project.sql.sketch(node, other_target=True)
         if first and second and (difference := _difference(project, first, second)):
-            yield _lead(
+            lead = _lead(
                 project,
                 first,
                 second,
@@ -55,7 +57,21 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
                 f"a branch on the target changes {node.name}'s logic, not just its volume: {difference}",
                 branches,
             )
+            lead.harmless = any(map(_is_explained, branches)) or _swaps_data(first, second, difference)
+            yield lead
     yield from _old_logic(project, model)
+
+
+def _is_explained(branch: Spot) -> bool:
+    """Whether a comment beside the branch speaks of the targets."""
+    lines = branch.source.text.splitlines()
+    return any(map(_ABOUT_TARGETS.search, lines[max(branch.line - 3, 0) : branch.line + 2]))
+
+
+def _swaps_data(one: Model, other: Model, difference: str) -> bool:
+    """Whether one target reads other tables or masks values, which nobody does by accident."""
+    first, second = ({table.name for table in _logic(model.query).find_all(exp.Table)} for model in (one, other))
+    return first != second or bool(_MASKING.search(difference))
 
 
 def _branches(project: AuditedProject, node: Node) -> Iterator[Spot]:

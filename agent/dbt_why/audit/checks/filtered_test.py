@@ -101,7 +101,8 @@ def _is_fixed_period(condition: exp.Expr) -> bool:
     A window that moves with the clock or ends in a later year, a start date and a sample all go on testing new rows.
     """
     is_closed = isinstance(condition, exp.EQ | exp.Between) and _last_year(condition) <= date.today().year
-    return is_closed and not condition.find(exp.Mod, exp.Select) and not incremental.is_clocked(condition)
+    is_dated = _is_sliver(condition) and any(re.search(r"\d", value.name) for value in condition.find_all(exp.Literal))
+    return is_closed and is_dated and not condition.find(exp.Mod, exp.Select) and not incremental.is_clocked(condition)
 
 
 def _unfiltered(project: AuditedProject, test: Node) -> str | None:

@@ -33,7 +33,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         other = exact[0] if exact else _in_another_schema(table, named)
         if not other or any(candidate.unique_id in seen for candidate in exact or named):
             continue
-        if _may_be_from_jinja(project, model, table):
+        if _may_be_from_jinja(project, model, table) or (not exact and _is_an_input_of(project, other, table)):
             continue
         seen.add(other.unique_id)
         write, is_source = project.write, other.resource_type == "source"
@@ -56,6 +56,17 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
             decisive=False,
             harmless=is_source or not _is_written(project, node, table.name),
         )
+
+
+def _is_an_input_of(project: AuditedProject, namesake: Node, table: exp.Table) -> bool:
+    """Whether the model of the same name reads this very table, which is then its raw data and not its output."""
+    model = project.model(namesake)
+    read = (
+        (each for each in model.find_all(exp.Table) if each.db.lower() != (namesake.schema or "").lower())
+        if model
+        else ()
+    )
+    return (table.db.lower(), table.name.lower()) in {(each.db.lower(), each.name.lower()) for each in read}
 
 
 def _may_be_in(model: Model, table: exp.Table, schema: str) -> bool:

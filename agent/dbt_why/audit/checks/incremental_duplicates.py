@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.audit import incremental, nulls, snippets
+from dbt_why.audit import elsewhere, hidden, incremental, nulls, snippets
 from dbt_why.audit.lead import Certainty, Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.base.text import listed
@@ -35,6 +35,26 @@ def _moves_with_the_clock(window: exp.Expr | None) -> bool:
     return window is not None and not isinstance(window, exp.EQ) and incremental.is_clocked(window)
 
 
+def _may_not_repeat(project: AuditedProject, node: Node, model: Model) -> bool:
+    """Whether something else may keep rows from coming twice, or may remove the copies."""
+    # A window with an end, such as yesterday, overlaps only if the job runs twice in it.
+    ends = (limit for limit in model.find_all(exp.LT, exp.LTE, exp.Between) if limit.find_ancestor(exp.Where))
+    return (
+        (not incremental.watermark(model) and any(map(_is_one_period, ends)))
+        or hidden.may_filter(model)
+        or elsewhere.removes_rows(node)
+        or elsewhere.is_fed_a_batch(project, node)
+        or elsewhere.is_thinned_by_readers(project, node)
+    )
+
+
+def _is_one_period(limit: exp.Expr) -> bool:
+    """Whether the filter with this end counts back from the clock by no more than one unit."""
+    where = limit.find_ancestor(exp.Where) or limit
+    steps = {part.name.split()[0] for part in where.find_all(exp.Literal) if part.name[:1].isdigit()}
+    return incremental.is_clocked(limit) and steps <= {"1"}
+
+
 def _appended(project: AuditedProject, node: Node, model: Model, condition: exp.Expr | None, overlaps: bool) -> Lead:
     keys, relation = project.keys(node), project.write.relation(node)
     proof = project.write.repeats(relation, keys[0]) if keys else _identical_rows(relation)
@@ -42,7 +62,7 @@ def _appended(project: AuditedProject, node: Node, model: Model, condition: exp.
     why = "its strategy, append, ignores unique_key" if node.setting("unique_key") else "it has no unique_key"
     return Lead(
         node,
-        "likely" if overlaps and not tested and not incremental.has_hidden_filter(model) else "possible",
+        "likely" if overlaps and not tested and not _may_not_repeat(project, node, model) else "possible",
         f"{node.name} selects some rows on more than one run, and {why}, so they are added again",
         partial(incremental.own_spot, model, condition)
         if condition
@@ -60,7 +80,8 @@ def _keyed(project: AuditedProject, node: Node, model: Model, again: bool) -> It
     relation, names = write.relation(node), listed(sorted(key))
     risks = [nulls.risk(project, node, column) for column in key]
     if again and any(risk != "none" for risk in risks):
-        standing: Certainty = "likely" if any(risk in nulls.MAKES_NULLS for risk in risks) else "possible"
+        is_null = any(risk in nulls.MAKES_NULLS for risk in risks)
+        standing: Certainty = "likely" if is_null and not _may_not_repeat(project, node, model) else "possible"
         yield Lead(
             node,
             standing,

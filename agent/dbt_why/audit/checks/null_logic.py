@@ -124,7 +124,7 @@ def _arithmetic_leads(joined: Joined, item: exp.Expr, term: exp.Expr, rest: exp.
     is_summed = term.find_ancestor(exp.Sum) is not None or _is_summed_later(project, node, item.alias_or_name.lower())
     if not is_total and not is_summed:
         return
-    if project.column_tests(node, item.alias.lower(), "not_null"):
+    if nulls.not_null_tests(project, node, item.alias.lower()):
         return
     # What is added, such as an order's lines, may always be there. What is taken off, such as refunds, seldom is.
     is_deducted = isinstance(term.parent, exp.Sub) and term.arg_key == "expression"

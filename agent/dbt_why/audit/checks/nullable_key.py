@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from sqlglot import exp
+
 from dbt_why.audit import nulls, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject, tested_column
@@ -40,8 +42,15 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
             continue
         lead = _lead(project, node, column, blind[column], risk, likely=(is_key or required) and risk != "hidden")
         # Whoever writes an outer join or a nullif expects nulls. A concatenation makes them by accident.
-        lead.harmless = risk not in _CONCATENATED and not (required and risk == "built")
+        by_accident = risk == "spread" or (risk == "glued" and not _looks_for_nulls(project, node))
+        lead.harmless = not by_accident and not (required and risk == "built")
         yield lead
+
+
+def _looks_for_nulls(project: AuditedProject, node: Node) -> bool:
+    """Whether the model has an `is null` or `is not null`, and so its author has seen which parts can be null."""
+    model = project.model(node)
+    return model is not None and any(project.own_parts(model, exp.Is))
 
 
 def _is_required(description: str) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from dbt_why.audit import snippets
+from dbt_why.audit import hidden, snippets
 from dbt_why.audit.joins import Joined, joined_selects
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
@@ -41,7 +41,7 @@ def _leads(node: Node, joined: Joined, alias: str, condition: exp.Expr) -> Itera
     column = next(c for c in condition.find_all(exp.Column) if joined.alias_of(c) == alias)
     lead = Lead(
         node,
-        "likely" if expects_none else "possible",
+        "likely" if expects_none and not _may_be_meant(joined, column) else "possible",
         f"the where on {column.name} undoes the left join to {outer}, so rows of {kept} with no match are dropped",
         spot=partial(joined.model.spot, column),
         proof=partial(_lost_rows, joined, alias, condition, expects_none),
@@ -50,6 +50,12 @@ def _leads(node: Node, joined: Joined, alias: str, condition: exp.Expr) -> Itera
     )
     lead.test = lambda: snippets.failing_above_zero(joined.project, node, "keeps_unmatched_rows", lead.proof)
     yield lead
+
+
+def _may_be_meant(joined: Joined, column: exp.Column) -> bool:
+    """Whether the filter picks one run's rows, or asks for a value that the select would otherwise show as zero."""
+    defaults = (part for item in joined.select.expressions for part in item.find_all(exp.Coalesce))
+    return any(default.this == column for default in defaults) or hidden.is_in_a_branch(joined.model.spot(column))
 
 
 def _rejects_null(joined: Joined, condition: exp.Expr, alias: str) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from sqlglot import exp
+
 from dbt_why.audit import incremental, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
@@ -21,7 +23,8 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if not snapshot or snapshot.deletes == "ignore":
         return
     window = incremental.fixed_window(snapshot.model)
-    recent = window if window and incremental.is_clocked(window) else None
+    # Keeping the current period alone, as `year = this year` does, is a choice of scope.
+    recent = window if window and incremental.is_clocked(window) and not isinstance(window, exp.EQ) else None
     why = (
         "selects only recent rows, and closes each older row"
         if recent

@@ -18,6 +18,7 @@ from dbt_why.runs.artifacts.node import Node
 _NEVER_MOVES = re.compile(r"creat|signed_?up|signup|opened|registered|joined")
 _ON_PURPOSE = re.compile(r"\bonly\b|ignor|not tracked|untracked|on purpose|deliberate|left out", re.IGNORECASE)
 _PROMISES_ALL = re.compile(r"\b(?:every|any|all|each) changes?\b|\b(?:full|complete) history\b")
+_SAID_TO_CHANGE = re.compile(r"chang|history|over time|version", re.IGNORECASE)
 _COMMENTED = re.compile(r"(?:--|/\*|\{#).*(?:track|ignor|watch|\bonly\b)", re.IGNORECASE)
 
 
@@ -46,28 +47,30 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         "open rows that differ from the source",
         snippets.failing_above_zero(project, node, "matches_its_source", proof),
         investigate=partial(_compare, snapshot, watched),
-        harmless=not by_time and not _looks_forgotten(project, node, watched, unwatched),
+        harmless=not by_time and not _looks_forgotten(project, node, unwatched),
     )
 
 
 def _never_moves(project: AuditedProject, node: Node, name: str) -> bool:
-    """Whether the column is the time of the entity's creation, and not of the load or build that made the row."""
+    """Whether the column is the time of a changing entity's creation, and not of a load or build."""
     column = project.lineage.of_node(node).named.get(name)
     formulas = (step.expression for step in project.lineage.upstream(column)) if column else ()
     is_stamp = naming.is_bookkeeping(name) or any(incremental.is_clocked(formula) for formula in formulas if formula)
-    return bool(_NEVER_MOVES.search(name)) and not is_stamp
+    # Rows that never change may well be stamped with their creation.
+    names = (each for each in project.lineage.of_node(node).named if not each.startswith("dbt_"))
+    rows_change = any(map(naming.is_change_time, names)) or _SAID_TO_CHANGE.search(node.description or "")
+    return bool(_NEVER_MOVES.search(name) and rows_change) and not is_stamp
 
 
-def _looks_forgotten(project: AuditedProject, node: Node, watched: frozenset[str], unwatched: list[str]) -> bool:
-    """Whether no comment explains `check_cols`, and it lacks just one column, or one that the description promises."""
+def _looks_forgotten(project: AuditedProject, node: Node, unwatched: list[str]) -> bool:
+    """Whether no comment explains `check_cols`, and it lacks a column that the description promises."""
     own = project.codebase.source(node.unique_id)
     if own and _COMMENTED.search(own.body):
         return False
     attributes = [name for name in unwatched if not name.lower().endswith("_id")]
     description = (node.description or "").lower()
-    if _PROMISES_ALL.search(description) or any(name.lower().replace("_", " ") in description for name in attributes):
-        return True
-    return len(attributes) == 1 and len(watched) > 1
+    is_named = any(name.lower().replace("_", " ") in description for name in attributes)
+    return is_named or bool(_PROMISES_ALL.search(description))
 
 
 def _summary(node: Node, watched: frozenset[str], unwatched: list[str]) -> str:

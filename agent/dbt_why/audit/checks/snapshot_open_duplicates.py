@@ -27,8 +27,9 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if not snapshot:
         return
     grains = project.grain.of_input(snapshot.model, snapshot.model.scope)
-    # A long `distinct` or `group by` lists attributes that the key fixes.
-    short = [grain for grain in grains if len(grain - snapshot.key) <= _MAX_FINER]
+    # A `distinct` or a long `group by` lists attributes that the key fixes.
+    is_distinct = any(map(_is_distinct, snapshot.model.scope.traverse()))
+    short = [grain for grain in grains if len(grain - snapshot.key) <= _MAX_FINER and not is_distinct]
     chosen = [*project.grain.meant(snapshot.model, snapshot.model.scope), *short]
     finer = [] if any(grain <= snapshot.key for grain in grains) else [key for key in chosen if snapshot.key < key]
     key = listed(sorted(snapshot.key))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from dbt_why.audit import hidden, snippets
+from dbt_why.audit import elsewhere, hidden, snippets
 from dbt_why.audit.joins import Joined, joined_selects
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
@@ -33,7 +33,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
                 proof = joined.extra_rows(base, alias) if repeats else _unmatched(joined, alias)
                 yield Lead(
                     node,
-                    "likely",
+                    "possible" if _may_be_handled(joined, alias, snapshot, repeats) else "likely",
                     f"the join to {snapshot.name} {effect}",
                     joined.model.spot(part or join.this),
                     proof,
@@ -41,6 +41,21 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
                     snippets.failing_above_zero(project, node, "matches_one_version", proof),
                     _HALF_OPEN,
                 )
+
+
+def _may_be_handled(joined: Joined, alias: str, snapshot: Node, repeats: bool) -> bool:
+    """Whether Jinja may filter the versions on the way, or the model merges or filters them after the join."""
+    project, model = joined.project, joined.model
+    if any(project.once(elsewhere.hides_a_filter, node) for node in (model.node, *joined.behind(alias))):
+        return True
+    if not repeats:
+        return False
+    counts = (count for count in model.find_all(exp.Count) if not isinstance(count.this, exp.Distinct))
+    if model.find_all(exp.Group) and not model.find_all(exp.Sum, exp.Avg) and not any(counts):
+        return True
+    later = (w for w in model.find_all(exp.Where, exp.Qualify) if w.parent_select is not joined.select)
+    end = meta_name(snapshot, "dbt_valid_to")
+    return any(column.name.lower() == end for clause in later for column in clause.find_all(exp.Column))
 
 
 def _has_hidden_condition(joined: Joined, join: exp.Join) -> bool:

@@ -1,6 +1,8 @@
 """A column is compared with a value that its `accepted_values` test says it never has."""
 
+import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
@@ -13,6 +15,7 @@ from dbt_why.project.sql.columns import inputs
 from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
+_SAID_FORMER = re.compile(r"renamed|formerly|used to|no longer|previously|replaced|\bwas\b", re.IGNORECASE)
 _MAX_HOPS = 12
 
 
@@ -30,12 +33,31 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         written = listed([f"'{value.name}'" for value in values])
         yield Lead(
             node,
-            "likely",
+            "possible" if any(_is_vouched_for(project, model, column, tested, v.name) for v in values) else "likely",
             f"{column.name} is compared with {written}, but a test on {tested.name} allows only {listed(accepted)}",
             spot=model.spot(column),
             fix=f"use the value that {tested.name} has today, or remove the condition",
-            harmless=_is_spare_branch(comparison, accepted),
+            harmless=_is_spare_branch(comparison, accepted) or _is_a_precaution(comparison, accepted),
         )
+
+
+def _is_vouched_for(project: AuditedProject, model: Model, column: exp.Column, tested: Node, value: str) -> bool:
+    """Whether the column's description or formula has the value. Then the test may be what is wrong."""
+    found = project.lineage.resolve(model, column)
+    steps = list(project.lineage.upstream(found)) if found else []
+    notes = [project.description(tested, column.name.lower()), *(project.description(s.node, s.name) for s in steps)]
+    current = (note for note in notes if not _SAID_FORMER.search(note))
+    results = (branch.args["true"] for step in steps if step.expression for branch in step.expression.find_all(exp.If))
+    named = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)")
+    return any(map(named.search, current)) or any(result.is_string and result.name == value for result in results)
+
+
+def _is_a_precaution(comparison: exp.Expr, accepted: list[str]) -> bool:
+    """Whether it only leaves out values that never occur, none of which looks like a misspelling of one that does."""
+    if not isinstance(comparison, exp.NEQ) and not isinstance(comparison.parent, exp.Not):
+        return False
+    known = [value.lower() for value in accepted]
+    return not any(get_close_matches(value.name.lower(), known) for value in comparison.find_all(exp.Literal))
 
 
 def _is_spare_branch(comparison: exp.Expr, accepted: list[str]) -> bool:

@@ -70,7 +70,10 @@ def _wrong_zone(project: AuditedProject, model: Model, cut: exp.Expr) -> Lead | 
     is_utc = "utc" in facts or any(map(_UTC.search, _source_notes(project, node, names)))
     if not (shifted and local) and (not is_utc or _UTC.search(meant)):
         return None
-    return _zone_lead(project, model, cut, reference, zone, shifted)
+    lead = _zone_lead(project, model, cut, reference, zone, shifted)
+    if not local:  # only a sibling converts, and this model may want UTC days
+        lead.standing = "possible"
+    return lead
 
 
 def _zone_lead(
@@ -236,6 +239,18 @@ def _count_where(project: AuditedProject, part: exp.Expr, condition: str) -> str
     )
 
 
+def _ends_a_month(day: str) -> bool:
+    """Whether a range up to this day is meant to cover a whole period. Any other day may be a rough cut-off."""
+    return day[5:] in ("02-28", "02-29", "04-30", "06-30", "09-30", "11-30") or day.endswith("-31")
+
+
+def _has_a_start(end: exp.Expr) -> bool:
+    """Whether the column has a lower bound too. With none, `<=` a date may mean "as of that midnight"."""
+    clause = end.find_ancestor(exp.Where, exp.Join, exp.Alias) or end
+    starts = [*(c.left for c in clause.find_all(exp.GT, exp.GTE)), *(c.right for c in clause.find_all(exp.LT, exp.LTE))]
+    return isinstance(end, exp.Between) or end.this in starts
+
+
 def _short_ranges(project: AuditedProject, model: Model) -> Iterator[Lead]:
     for comparison in project.own_parts(model, exp.Between, exp.LTE):
         column, end = comparison.this, comparison.args.get("high") or comparison.expression
@@ -260,7 +275,7 @@ def _short_ranges(project: AuditedProject, model: Model) -> Iterator[Lead]:
         )
         yield Lead(
             model.node,
-            "likely",
+            "possible" if isinstance(value, exp.Column) and not _has_a_start(comparison) else "likely",
             f"the range ends at the midnight that starts {value.name or 'its last day'}, "
             f"so the rest of that day's {column.name} is left out",
             model.spot(comparison),
@@ -268,6 +283,5 @@ def _short_ranges(project: AuditedProject, model: Model) -> Iterator[Lead]:
             "rows left out of the last day",
             snippets.failing_above_zero(project, model.node, "keeps_the_last_day", proof),
             f"use a half-open range: {column.name} below the start of the next day",
-            # A range up to the first of a month is meant to stop where that month starts.
-            harmless=value.is_string and value.name.endswith("-01"),
+            harmless=value.is_string and not _ends_a_month(value.name),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from dbt_why.audit import incremental, naming, snippets
+from dbt_why.audit import elsewhere, hidden, incremental, naming, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.project.sql.grain import as_key
@@ -13,6 +13,7 @@ from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
 _STAMP = re.compile(r"snapshot|as_of|run_date|captured|report_date")
+_KEEPS_COPIES = re.compile(r"\b(?:append|accumulat|archiv|purge|truncat|retention|(?:each|every) run)", re.IGNORECASE)
 
 
 def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
@@ -37,7 +38,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         proof = write.count(f"({write.sql(model.query)}) as fresh")
     yield Lead(
         node,
-        "possible" if incremental.has_hidden_filter(model) else "likely",
+        "possible" if _may_be_guarded_elsewhere(project, node, model) else "likely",
         f"{node.name} is incremental but has no is_incremental() filter, so each run selects every row, {effect}",
         project.setting_spot(node, "materialized"),
         proof,
@@ -50,6 +51,18 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     )
 
 
+def _may_be_guarded_elsewhere(project: AuditedProject, node: Node, model: Model) -> bool:
+    """Whether Jinja, a hook or a parent may pick the new rows, or the readers expect copies."""
+    if hidden.may_filter(model) or elsewhere.removes_rows(node) or elsewhere.is_fed_a_batch(project, node):
+        return True
+    # A subquery or a value from Jinja may pick the batch, as `(select max(day) from runs)` does.
+    if any(where.find(exp.Select) or hidden.has_hidden(where) for where in model.find_all(exp.Where)):
+        return True
+    if not node.appends_without_key:
+        return False
+    return elsewhere.is_thinned_by_readers(project, node) or bool(_KEEPS_COPIES.search(node.description or ""))
+
+
 def _does_harm(project: AuditedProject, node: Node, model: Model) -> bool:
     """Whether the model piles up copies, or merges every row though it has a load time to filter on."""
     if node.appends_without_key:
@@ -60,7 +73,12 @@ def _does_harm(project: AuditedProject, node: Node, model: Model) -> bool:
     columns = project.lineage.of_node(node).named
     # A constant or the clock says nothing of when a row arrived.
     stamps = {name for name, c in columns.items() if c.expression and not c.expression.find(exp.Column)}
-    return any(naming.is_load_time(name) or naming.is_change_time(name) for name in columns.keys() - stamps)
+    arrivals = [name for name in columns.keys() - stamps if naming.is_load_time(name) or naming.is_change_time(name)]
+    # An old row of a join or a total changes with its other inputs, so merging them all may be the only right way.
+    mixes_rows = model.find_all(exp.Join, exp.Group, exp.Window, exp.Union)
+    return any(name.startswith("_") or not mixes_rows for name in arrivals) and not _KEEPS_COPIES.search(
+        node.description or ""
+    )
 
 
 def _keeps_daily_copies(node: Node, model: Model) -> bool:

@@ -1,11 +1,12 @@
 """Rows that arrive late, or tie with the table's maximum, fall below an incremental filter and never load."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
 from sqlglot import exp
 
-from dbt_why.audit import hidden, incremental, naming, snippets, times
+from dbt_why.audit import elsewhere, hidden, incremental, naming, snippets, times
 from dbt_why.audit.incremental import Watermark
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
@@ -13,6 +14,10 @@ from dbt_why.base.text import plural
 from dbt_why.project.sql.columns import Column, inputs
 from dbt_why.project.warehouse.session import Probe, number
 from dbt_why.runs.artifacts.node import Node
+
+_SAID_STAMP = re.compile(r"\b(?:loaded|ingested|synced|inserted|written|version|load time)\b", re.IGNORECASE)
+# An application also processes, builds and refreshes things.
+_MAY_BE_AN_EVENT = re.compile(r"^(?!_).*(?:process|built|refresh|batch)")
 
 
 def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
@@ -31,13 +36,15 @@ def _lead(project: AuditedProject, node: Node, mark: Watermark) -> Lead:
     by_arrival = any(naming.is_load_time(n) or naming.is_change_time(n) for n in upstream)
     arrival = None if by_arrival else _load_time(project, mark)
     ties = mark.strict and not mark.looks_back and (kind == "date" or _is_cut_to_a_day(mark.rows))
-    late = not mark.looks_back and not by_arrival and bool(arrival) and _is_an_instant(name, kind)
+    late = not mark.looks_back and not by_arrival and _is_an_instant(name, kind) and _lags(project, mark, arrival)
     lost = "arrives later with the same" if ties else "arrives late with an older"
     bound = "lookback" if mark.looks_back else "watermark"
     proof = cache(partial(_missing_rows, project, mark))
     return Lead(
         node,
-        "likely" if (ties or late) and not _may_load_otherwise(mark) else "possible",
+        "likely"
+        if (ties or late) and not _may_load_otherwise(mark) and not elsewhere.removes_rows(node)
+        else "possible",
         f"a row that {lost} {name} falls below {node.name}'s {bound} and never loads",
         partial(incremental.own_spot, model, mark.comparison),
         proof,
@@ -45,8 +52,36 @@ def _lead(project: AuditedProject, node: Node, mark: Watermark) -> Lead:
         lambda: snippets.failing_above_zero(project, node, "misses_no_rows", proof()),
         f"filter on {arrival}, or look back further and set a unique_key; then backfill once" if arrival else "",
         investigate=partial(_measure, project, mark, arrival),
-        harmless=ties and not late and (_loads_whole_days(project, mark) or _filters_a_calendar(mark)),
+        harmless=ties
+        and not late
+        and (
+            _loads_whole_days(project, mark)
+            or _filters_a_calendar(mark)
+            or _is_delivered_whole(project, node, upstream)
+        ),
     )
+
+
+def _lags(project: AuditedProject, mark: Watermark, arrival: str | None) -> bool:
+    """Whether the code shows that rows load some time after the watermark's time, which is no stamp of a system."""
+    if not arrival:
+        return False
+    if naming.is_load_time(mark.stored.name):
+        return True  # one clock is compared with another
+    name, lineage = mark.column.name.lower(), project.lineage
+    column, loaded = lineage.resolve(mark.model, mark.column), lineage.visible(mark.model, mark.column).named[arrival]
+    steps = list(lineage.upstream(column)) if column else []
+    if any(naming.is_version_time(s.name) or _SAID_STAMP.search(project.description(s.node, s.name)) for s in steps):
+        return False
+    # Columns with one prefix, such as `sys_from` and `sys_loaded_at`, are written by one system.
+    same_writer = name.count("_") > 2 and name.partition("_")[0] == arrival.partition("_")[0]
+    is_build_time = any(map(_run_stamps, lineage.upstream(loaded)))
+    return not (same_writer or is_build_time or naming.is_version_time(name) or _MAY_BE_AN_EVENT.search(arrival))
+
+
+def _is_delivered_whole(project: AuditedProject, node: Node, names: Iterable[str]) -> bool:
+    """Whether the date is that of a whole file or copy, or a parent may hold back the open day."""
+    return any(map(naming.is_delivery_date, names)) or elsewhere.is_fed_a_batch(project, node)
 
 
 def _is_an_instant(name: str, kind: str | None) -> bool:
@@ -56,7 +91,8 @@ def _is_an_instant(name: str, kind: str | None) -> bool:
 
 def _load_time(project: AuditedProject, mark: Watermark) -> str | None:
     """A column beside the watermark's that says when a row was loaded."""
-    for name, column in project.lineage.visible(mark.model, mark.column).named.items():
+    columns = project.lineage.visible(mark.model, mark.column).named
+    for name, column in sorted(columns.items(), key=lambda item: bool(_MAY_BE_AN_EVENT.search(item[0]))):
         if naming.is_load_time(name):
             kind = times.kind_of_column(project, column)
             if kind in ("date", "instant") or (not kind and name.endswith("ed")):

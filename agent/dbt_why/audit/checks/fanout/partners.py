@@ -1,9 +1,11 @@
 """What tests and code show about the number of partners that a join finds. Names alone show nothing."""
 
+from itertools import takewhile
+
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
 
-from dbt_why.audit import naming
+from dbt_why.audit import elsewhere, naming
 from dbt_why.audit.joins import Joined
 from dbt_why.project.sql.grain import Key
 from dbt_why.project.sql.selects import grouped
@@ -16,7 +18,7 @@ def suspects(joined: Joined, base: str) -> list[str]:
         for alias in joined.project.grain.unsettled(joined.model, joined.scope, base)
         if linked_to(joined, alias)  # a cross join multiplies on purpose
         and not any(behind.resource_type == "snapshot" for behind in joined.behind(alias))
-        and not joined.is_tested_once(alias)
+        and not joined.is_tested_once(alias, base)
         and not any(map(_asks_for_null, joined.conditions_on(alias)))
     ]
 
@@ -52,7 +54,7 @@ def has_several(joined: Joined, alias: str) -> bool:
     if not keys or is_narrowed(joined, alias):
         return False
     if any(on < key for key in keys):
-        return True
+        return not all(_may_follow(joined, alias, key - on) for key in keys if on < key)
     return not any(on & key for key in keys) and (_refers_to_a_key(joined, alias) or _is_rolled_up(joined, alias))
 
 
@@ -63,13 +65,30 @@ def forgotten_columns(joined: Joined, alias: str) -> Key:
         return frozenset()
     known = joined.columns(others[0]).named.keys()
     rests = (key - on for key in _keys(joined, alias) if on < key)
-    return next((rest for rest in rests if rest <= known), frozenset())
+    return next((rest for rest in rests if rest <= known and not _may_follow(joined, alias, rest)), frozenset())
+
+
+def _may_follow(joined: Joined, alias: str, rest: Key) -> bool:
+    """Whether the joined columns may fix the rest of the input's key.
+
+    They do if the other side has the rest too and one row for each value of them, or if the rest is another id of
+    the same thing.
+    """
+    on, link = matched_on(joined, alias), joined.project.grain.link(joined.model, joined.scope)
+    if all(any(naming.are_alternatives(name, used) for used in on) for name in rest):
+        return True
+    holders = (other for other in linked_to(joined, alias)[:1] if rest <= joined.columns(other).named.keys())
+    are_ids = all(name.endswith("_id") for name in rest)
+    return are_ids and any(joined.is_keyed_by(other, link.columns_of(other, {alias})) for other in holders)
 
 
 def is_narrowed(joined: Joined, alias: str) -> bool:
     """Whether a further condition, such as `is_primary` or a date range, may leave one partner."""
     source = joined.inputs[alias]
     if isinstance(source, Scope) and source.expression.args.get("where"):
+        return True
+    untested = takewhile(lambda node: not any(joined.project.grain.declared(node)), joined.behind(alias))
+    if any(joined.project.once(elsewhere.hides_a_filter, node) for node in untested):
         return True
     return not all(
         isinstance(c, exp.EQ) and joined.alias_of(c.left) and joined.alias_of(c.right)
