@@ -156,7 +156,7 @@ FAULTS = {
         checking("visit_id, room, bed, note, seen_at", "Keeps every change."),
         "snapshot-missed-change",
     ),
-    "a snapshot by creation": (by_time("created_at", "created_at"), "snapshot-missed-change"),
+    "a snapshot by creation": (by_time("created_at", "created_at as updated_at, created_at"), "snapshot-missed-change"),
     "all versions": (joining_versions(""), "snapshot-temporal-join"),
     "a branch in place of a real value": (in_case("a", "old"), "stale-literal"),
     "days from facts": (by_day("sales"), "watermark-loss"),

@@ -126,6 +126,8 @@ QUIET = {
     "a list that cannot be null": not_in("Cannot be null."),
     "a list of aggregates": node("m", f"select 1 {FROM} where kind not in (select max(d.area) {WITH_DOCKS})"),
     "a key whose nulls are filtered": glued("where rider is not null"),
+    "a key with a fallback": node("m", f"select coalesce(rider, kind) || dock as k {FROM}")
+    + data_test("m", "k", "unique"),
     "a version stamp": watermarked("valid_from_at"),
     "a described stamp": watermarked("seen_at", description="When this version of the row was written."),
     "stamps of one system": watermarked("hub_start_date_time", "hub_loaded_at"),

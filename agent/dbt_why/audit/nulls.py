@@ -139,13 +139,13 @@ def _values(expression: exp.Expr) -> list[exp.Expr]:
 
 def _combined(expression: exp.Expr, parts: list[Risk]) -> Risk:
     """The risk of an expression whose values have these risks."""
-    worst = max(parts, key=_ORDER.index, default="none")
+    worst = _ORDER[max(map(_ORDER.index, parts), default=0)]
     if isinstance(expression, exp.Coalesce):
-        return min([*parts, "unknown"], key=_ORDER.index)  # it is null only if every part is
+        return _least(*parts, "unknown")  # it is null only if every part is
     if isinstance(expression, exp.Concat | exp.ConcatWs) and expression.args.get("coalesce"):
         return "none"  # this dialect's concat skips nulls
     if isinstance(expression, (*_ABSORBING, exp.Subquery)):
-        return min(worst, "unknown", key=_ORDER.index)
+        return _least(worst, "unknown")
     if isinstance(expression, exp.Case | exp.If):
         # A branch is often there to replace a null, and branches with no else may cover every value.
         if any(isinstance(value, exp.Null) for value in _values(expression)):
@@ -155,6 +155,10 @@ def _combined(expression: exp.Expr, parts: list[Risk]) -> Risk:
     if isinstance(expression, exp.TryCast) and not expression.to.is_type(*exp.DataType.TEXT_TYPES):
         return "unknown" if worst == "none" else worst  # only the data says whether the cast fails
     return _CONCATENATED.get(worst, worst) if isinstance(expression, exp.DPipe | exp.Concat) else worst
+
+
+def _least(*risks: Risk) -> Risk:
+    return _ORDER[min(map(_ORDER.index, risks))]
 
 
 def not_null_tests(project: AuditedProject, node: Node, name: str) -> list[Node]:

@@ -48,9 +48,10 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _looks_for_nulls(project: AuditedProject, node: Node) -> bool:
-    """Whether the model has an `is null` or `is not null`, and so its author has seen which parts can be null."""
+    """Whether the model tests for nulls or falls back from column to column, so that its author has seen to them."""
     model = project.model(node)
-    return model is not None and any(project.own_parts(model, exp.Is))
+    parts = project.own_parts(model, exp.Is, exp.Coalesce) if model else ()
+    return any(isinstance(part, exp.Is) or any(e.find(exp.Column) for e in part.expressions) for part in parts)
 
 
 def _is_required(description: str) -> bool:
