@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from sqlglot import exp
+
 from dbt_why.audit import nulls, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject, tested_column
@@ -40,8 +42,16 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
             continue
         lead = _lead(project, node, column, blind[column], risk, likely=(is_key or required) and risk != "hidden")
         # Whoever writes an outer join or a nullif expects nulls. A concatenation makes them by accident.
-        lead.harmless = risk not in _CONCATENATED and not (required and risk == "built")
+        by_accident = risk == "spread" or (risk == "glued" and not _looks_for_nulls(project, node))
+        lead.harmless = not by_accident and not (required and risk == "built")
         yield lead
+
+
+def _looks_for_nulls(project: AuditedProject, node: Node) -> bool:
+    """Whether the model tests for nulls or falls back from column to column, so that its author has seen to them."""
+    model = project.model(node)
+    parts = project.own_parts(model, exp.Is, exp.Coalesce) if model else ()
+    return any(isinstance(part, exp.Is) or any(e.find(exp.Column) for e in part.expressions) for part in parts)
 
 
 def _is_required(description: str) -> bool:
