@@ -128,14 +128,6 @@ HARMLESS = {
         "unguarded-incremental",
     ),
     "a log of runs": (incremental("select now() as ran_at"), "unguarded-incremental"),
-    "a table by choice that kept its key": (
-        node(
-            "m",
-            f"{{{{ config(materialized='table') }}}} select * {FROM} {{% if is_incremental() %}} {{% endif %}}",
-            unique_key="visit_id",
-        ),
-        "dead-incremental-guard",
-    ),
     "a unique column that is optional": (unique("nullif(v.note, '')"), "nullable-key"),
     "a test of years to come": (filtered("year between 2020 and 2099"), "filtered-test"),
     "a choice of check_cols": (checking("visit_id, room, bed, note, seen_at"), "snapshot-missed-change"),

@@ -92,6 +92,10 @@ HARMLESS = {
 FAULTS = {
     "a test of a period that ends": (filtered("seen_on = '2024-05-01'"), "filtered-test"),
     "a guard in a table with a key": (guarded_table(unique_key="visit_id"), "dead-incremental-guard"),
+    "the same, where its file says table": (
+        guarded_table("{{ config(materialized='table') }}", unique_key="visit_id"),
+        "dead-incremental-guard",
+    ),
     "days that include today": (keyed(f"{since('seen_on')} and seen_on <= current_date"), "watermark-loss"),
     "the target's schema": (node("m", "select * from {{ target.schema }}.visits"), "hardcoded-relation"),
 }
