@@ -45,5 +45,5 @@ def test_each_signature_wins_its_example(entry):
 @by_id(CAUSES)
 def test_templates_use_only_values_that_a_signature_captures(entry):
     known = {"node"}.union(*(patterns.compiled(s.pattern).groupindex for s in entry.signatures))
-    templates = [t for owner in (entry, *entry.signatures) for t in (*owner.summary, *owner.fix)]
+    templates = [t for owner in (entry, *entry.signatures) for t in (*owner.summary, *owner.fix, *owner.otherwise)]
     assert set().union(*map(placeholders, templates)) <= known

@@ -7,23 +7,42 @@ from dbt_why.base.text import listed
 from dbt_why.explain.cause.explanation import Explanation
 from dbt_why.explain.clues import Clues
 from dbt_why.project.changes.packages import copies_of
+from dbt_why.report import IF_NOT
 from dbt_why.runs.failure.surroundings import package_in_paths
 from dbt_why.runs.run import kind_of, name_of
 from dbt_why.runs.sources.files import RunFiles
 from dbt_why.runs.sources.folder import projects_below
 
 _UPGRADE = "upgrade it in packages.yml and run dbt deps"
+_NO_MODEL = "read the last statement in logs/dbt.log, which is a hook's, a macro's or dbt's own and not a model's"
 _VARS = "set its vars in dbt_project.yml (where its sources are, which tables and columns it uses)"
 
 
 def fix_for(found: Explanation, files: RunFiles) -> str:
+    """The remedy. Where only the message speaks for it, the other causes of that message follow."""
     clues = found.clues
-    fix = found.fix or clues.cause.fix(clues.reader if clues.failed.outcome.name else None)
+    node = clues.reader if clues.failed.outcome.name else None
+    fix = _fitted(found.fix or clues.cause.fix(node), found, files)
+    otherwise = clues.cause.otherwise(node) if _is_from_the_message_alone(found) else None
+    return f"{fix}{IF_NOT}{otherwise}" if otherwise else fix
+
+
+def _is_from_the_message_alone(found: Explanation) -> bool:
+    clues = found.clues
+    has_root = found.root is not None and found.root.standing != "unknown"
+    is_known_test = clues.failed.returned_rows and clues.codebase.manifest
+    return not (found.fix or found.culprit or clues.spot or has_root or is_known_test)
+
+
+def _fitted(fix: str, found: Explanation, files: RunFiles) -> str:
+    clues = found.clues
     if below := _projects_missed(clues, files):
         where = f"the project is in {below[0]}" if len(below) == 1 else f"there are projects in {listed(below)}"
         if wordings.find("cause.no_profile", clues.raw_message):
             return f"{where}: run dbt there; if it ran there, {fix}"
         return f"{where}: run dbt there, or pass --project-dir {shlex.quote(below[0])}"
+    if clues.entry.group == "sql" and not clues.spot and wordings.find("cause.outside_a_node", clues.raw_message):
+        return f"{_NO_MODEL}; then {fix}"
     if not (advice := _package_advice(found)):
         return fix
     # Advice on SQL or rows could be taken as a call to edit the package. Any other remedy holds as it is.

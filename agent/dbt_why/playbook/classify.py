@@ -60,6 +60,10 @@ class Cause:
         fix = fill([*own, *self.entry.fix], self._values(node)) or f"see dbt-why playbook {self.entry.id}"
         return fix if self.is_known else with_reading(fix, self.runners_up)
 
+    def otherwise(self, node: str | None) -> str | None:
+        own = self.signature.otherwise if self.signature else []
+        return fill([*own, *self.entry.otherwise], self._values(node))
+
     def _values(self, node: str | None) -> dict[str, str]:
         values = {name: shorten(value, 120 if self.is_known else 200) for name, value in self.values.items()}
         if "relation" in values:

@@ -84,6 +84,7 @@ class Signature(BaseModel):
     retry_reason: str | None = None
     summary: Strings = []
     fix: Strings = []
+    otherwise: Strings = []
 
     def fits(self, adapter: str | None) -> bool:
         return not adapter or not self.adapters or adapter in self.adapters
@@ -101,6 +102,8 @@ class Entry(BaseModel):
     retry_reason: str = ""
     summary: Strings = []
     fix: Strings = []
+    otherwise: Strings = []
+    """The other causes of the same message, for where nothing but the message shows the usual one."""
     locate: Locate | None = None
     """What to look for, to find the line."""
     about: Strings = []

@@ -50,7 +50,7 @@ def check_that_it_works(entry: Entry) -> None:
 
 
 def _templates(entry: Entry) -> list[str]:
-    return [*entry.summary, *entry.fix, *(text for each in entry.signatures for text in (*each.summary, *each.fix))]
+    return [text for each in (entry, *entry.signatures) for text in (*each.summary, *each.fix, *each.otherwise)]
 
 
 def _front_matter(text: str, lines_above: int) -> object:
