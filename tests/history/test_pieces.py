@@ -50,10 +50,25 @@ def test_the_order_of_settings_is_no_change():
     assert one.digest == other.digest
 
 
+def change_between(before, after):
+    pieces = {digest: json.loads(body) for digest, body in (before.pieces | after.pieces).items()}
+    return difference(pieces[before.digest], pieces[after.digest], pieces.__getitem__, "model.shop.a")
+
+
 def test_a_damaged_node_costs_only_itself():
     before = taken(model("a", raw_code="select 1", config=7, unrendered_config=None), model("b", raw_code=5))
-    after = taken(model("a", raw_code="select 2"))
-    pieces = {digest: json.loads(body) for digest, body in (before.pieces | after.pieces).items()}
-    assert list(pieces[before.digest]) == ["model.shop.a"]
-    told = difference(pieces[before.digest], pieces[after.digest], pieces.__getitem__, "model.shop.a")
-    assert told == "a change to a: `- select 1` `+ select 2`"
+    assert list(json.loads(before.pieces[before.digest])) == ["model.shop.a"]
+    assert change_between(before, taken(model("a", raw_code="select 2"))) == "a change to a: `- select 1` `+ select 2`"
+
+
+def test_a_packages_macro_is_a_change_only_where_both_runs_stored_that_package():
+    caller = model("a", raw_code="{{ tools.mixer() }}", depends_on={"macros": [MACRO["unique_id"]]})
+    assert change_between(taken(caller), taken(caller, MACRO)) == ""
+    assert "mixer" in change_between(taken(caller, MACRO | {"macro_sql": "1"}), taken(caller, MACRO))
+
+
+def test_code_is_stored_in_ascii_so_that_a_database_in_any_encoding_takes_it():
+    stored = taken(model("größe", raw_code="select 1 -- a → b"))
+    assert all(body.isascii() for body in stored.pieces.values())
+    [digest] = json.loads(stored.pieces[stored.digest]).values()
+    assert json.loads(stored.pieces[digest])["raw_code"] == "select 1 -- a → b"

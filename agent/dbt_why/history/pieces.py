@@ -1,5 +1,6 @@
 """Cut a project's code into redacted pieces, each named by its hash so that what has not changed is stored once."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -80,10 +81,10 @@ def take(manifest: Manifest, redacted: Redactor) -> StoredCode:
     for unique_id in list(bodies):
         body = bodies.pop(unique_id)
         if unique_id in doubtful or may_hold_known(body):  # the piece holds the id too
-            unique_id, body = redact_for_others(unique_id), _masked(body, redacted)
+            unique_id, body = redact_for_others(unique_id), _in_ascii(_masked(body, redacted))
         digests[unique_id] = digest = _digest(body)
         stored[digest] = body.decode()
-    index = _encode(digests)
+    index = _in_ascii(_encode(digests))
     digest = _digest(index)
     stored[digest] = index.decode()
     return StoredCode(digest, stored)
@@ -146,6 +147,11 @@ def _set_only(config: bytes) -> msgspec.Raw:
 
 def _masked(body: bytes, redacted: Redactor) -> bytes:
     return _encode({name: msgspec.Raw(redacted(name, bytes(value))) for name, value in _FIELDS.decode(body).items()})
+
+
+def _in_ascii(body: bytes) -> bytes:
+    """The JSON with other characters escaped, since a PostgreSQL database need not be in UTF-8."""
+    return body if body.isascii() else json.dumps(json.loads(body), separators=(",", ":")).encode()
 
 
 def _digest(body: bytes) -> str:

@@ -33,7 +33,9 @@ def difference(old: dict[str, str], new: dict[str, str], fetch: Callable[[str], 
         return [other for edge in edges for kind in ("nodes", "macros") for other in edge.get(kind) or [] if other]
 
     related = dict.fromkeys([node, *reach([node], needs)] if node in before else sorted({*before, *after}))
-    involved = [unique_id for unique_id in related if old.get(unique_id) != new.get(unique_id)]
+    # Version 0.1.0 stored no package's macros, so a package that one side lacks altogether is no change.
+    one_sided = _packages(old) ^ _packages(new)
+    involved = [i for i in related if old.get(i) != new.get(i) and i.rpartition(".")[0] not in one_sided]
     changed = {i: lines for i in involved if (lines := _changed_lines(before.get(i, {}), after.get(i, {})))}
     if not changed:
         return ""
@@ -41,6 +43,11 @@ def difference(old: dict[str, str], new: dict[str, str], fetch: Callable[[str], 
     is_short = len(lines) <= _QUOTED_LINES and not any(i.startswith("seed.") for i in changed)
     shown = " ".join(f"`{line[0]} {shorten(line[1:], 70)}`" for line in lines) if is_short else ""
     return f"a change to {listed(list(map(name_of, changed)))}" + (f": {shown}" if shown else "")
+
+
+def _packages(index: dict[str, str]) -> set[str]:
+    """The packages whose macros are stored, each as `macro.NAME`."""
+    return {unique_id.rpartition(".")[0] for unique_id in index if unique_id.startswith("macro.")}
 
 
 def _changed_lines(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
