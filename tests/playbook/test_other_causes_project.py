@@ -20,6 +20,7 @@ FIXTURE = "Invalid column name: 'tax' in unit test fixture for "
         (MODEL + "expected token 'end of print statement', got 'me'\n line 3\n -- {{ fix me }}", "SQL comments"),
         (MODEL + "unexpected ')', expected ']'", "dbt_packages"),
         ("while scanning for the next token\nfound character that cannot start any token", "description"),
+        ("while scanning for the next token\nfound character '\\t' that cannot start any token", "the tab at"),
         (FIXTURE + "expected output. Accepted columns for expected output are: ['id']", "old table"),
         (FIXTURE + "'refunds'. Accepted columns for 'refunds' are: ['id']", "stale"),
         ("dbt1013: YAML error: data did not match any variant of untagged enum DbtPackageEntry", "every entry"),
