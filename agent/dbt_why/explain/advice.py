@@ -23,7 +23,8 @@ def fix_for(found: Explanation, files: RunFiles) -> str:
     clues = found.clues
     node = clues.reader if clues.failed.outcome.name else None
     fix = _fitted(found.fix or clues.cause.fix(node), found, files)
-    otherwise = clues.cause.otherwise(node) if _is_from_the_message_alone(found) else None
+    is_open = _is_from_the_message_alone(found) and not _projects_missed(clues, files)
+    otherwise = clues.cause.otherwise(node) if is_open else None
     return f"{fix}{IF_NOT}{otherwise}" if otherwise else fix
 
 

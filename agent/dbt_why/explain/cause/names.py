@@ -23,10 +23,12 @@ def trace_missing_ref(clues: Clues, context: Context) -> Explanation:
     codebase, name = clues.codebase, clues.last_name("table", "ref")
     if source := clues.value("source"):
         return _missing_source(clues, source, name)
+    files = _reffable_files(codebase)
+    if not files and not codebase.manifest:
+        return Explanation(clues, name)  # only the message is known, so the playbook's remedies stand
     if qualified := wordings.find("cause.qualified_ref", clues.raw_message):
         summary = f"{clues.name} refs {name} {qualified[0]}, and there is no such node"
         return Explanation(clues, name, summary, f"correct the {qualified.lastgroup} in that ref")
-    files = _reffable_files(codebase)
     disabled = map(name_of, codebase.manifest.disabled) if codebase.manifest and codebase.manifest_is_own else ()
     if wordings.find("cause.disabled", clues.raw_message) or name in disabled:
         return Explanation(
