@@ -14,7 +14,7 @@ Purpose = Literal["control", "undo", "follow", "patch"]
 Retry = Literal["yes", "no", "maybe"]
 
 
-IF_NOT = ". If not: "
+OR_ELSE = ". Else: "
 """In a fix, what stands between the usual remedy and the other causes of the same message."""
 ROWS = "rows"
 """The kind of evidence that holds values from a probe. It stays in the terminal unless the user shares it."""

@@ -8,6 +8,7 @@ from dbt_why.playbook import patterns
 from dbt_why.playbook.entry import fill, placeholders
 from dbt_why.playbook.load import built_in_folder, load_playbook
 from dbt_why.playbook.match import best_match, flatten
+from dbt_why.report import OR_ELSE
 
 PLAYBOOK = load_playbook()
 CAUSES = [entry for entry in PLAYBOOK.entries.values() if entry.group != "topic"]
@@ -47,3 +48,4 @@ def test_templates_use_only_values_that_a_signature_captures(entry):
     known = {"node"}.union(*(patterns.compiled(s.pattern).groupindex for s in entry.signatures))
     templates = [t for owner in (entry, *entry.signatures) for t in (*owner.summary, *owner.fix, *owner.otherwise)]
     assert set().union(*map(placeholders, templates)) <= known
+    assert not [template for template in templates if OR_ELSE in template], "the view would part the fix there"

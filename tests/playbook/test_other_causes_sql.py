@@ -2,7 +2,7 @@
 
 import pytest
 
-from dbt_why.report import IF_NOT
+from dbt_why.report import OR_ELSE
 
 MODEL = "Database Error in model plans (models/plans.sql)\n  "
 SNAPSHOT = "Database Error in snapshot plans (snapshots/plans.sql)\n  "
@@ -29,7 +29,7 @@ SNOWFLAKE = MODEL + "SQL compilation error:\n  "
     ],
 )
 def test_the_first_remedy_fits_the_message(paste, text, remedy):
-    assert remedy in paste(text).diagnoses[0].fix.partition(IF_NOT)[0]
+    assert remedy in paste(text).diagnoses[0].fix.partition(OR_ELSE)[0]
 
 
 @pytest.mark.parametrize(
@@ -46,4 +46,4 @@ def test_the_first_remedy_fits_the_message(paste, text, remedy):
     ],
 )
 def test_the_other_causes_follow(paste, text, other):
-    assert other in paste(text).diagnoses[0].fix.partition(IF_NOT)[2]
+    assert other in paste(text).diagnoses[0].fix.partition(OR_ELSE)[2]

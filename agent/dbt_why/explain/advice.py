@@ -7,14 +7,15 @@ from dbt_why.base.text import listed
 from dbt_why.explain.cause.explanation import Explanation
 from dbt_why.explain.clues import Clues
 from dbt_why.project.changes.packages import copies_of
-from dbt_why.report import IF_NOT
+from dbt_why.report import OR_ELSE
 from dbt_why.runs.failure.surroundings import package_in_paths
 from dbt_why.runs.run import kind_of, name_of
 from dbt_why.runs.sources.files import RunFiles
 from dbt_why.runs.sources.folder import projects_below
 
 _UPGRADE = "upgrade it in packages.yml and run dbt deps"
-_NO_MODEL = "read the last statement in logs/dbt.log, which is a hook's, a macro's or dbt's own and not a model's"
+_LOG = "logs/dbt.log"
+_NO_MODEL = f"read the last statement in {_LOG}, which is a hook's, a macro's or dbt's own and not a model's"
 _VARS = "set its vars in dbt_project.yml (where its sources are, which tables and columns it uses)"
 
 
@@ -25,14 +26,15 @@ def fix_for(found: Explanation, files: RunFiles) -> str:
     fix = _fitted(found.fix or clues.cause.fix(node), found, files)
     is_open = _is_from_the_message_alone(found) and not _projects_missed(clues, files)
     otherwise = clues.cause.otherwise(node) if is_open else None
-    return f"{fix}{IF_NOT}{otherwise}" if otherwise else fix
+    return f"{fix}{OR_ELSE}{otherwise}" if otherwise else fix
 
 
 def _is_from_the_message_alone(found: Explanation) -> bool:
     clues = found.clues
-    has_root = found.root is not None and found.root.standing != "unknown"
+    has_root = found.root and found.root.standing != "unknown" and found.root.kind != "environment"
+    has_line = clues.spot and clues.spot.source.text
     is_known_test = clues.failed.returned_rows and clues.codebase.manifest
-    return not (found.fix or found.culprit or clues.spot or has_root or is_known_test)
+    return not (found.fix or found.culprit or has_line or has_root or is_known_test)
 
 
 def _fitted(fix: str, found: Explanation, files: RunFiles) -> str:
@@ -42,7 +44,8 @@ def _fitted(fix: str, found: Explanation, files: RunFiles) -> str:
         if wordings.find("cause.no_profile", clues.raw_message):
             return f"{where}: run dbt there; if it ran there, {fix}"
         return f"{where}: run dbt there, or pass --project-dir {shlex.quote(below[0])}"
-    if clues.entry.group == "sql" and not clues.spot and wordings.find("cause.outside_a_node", clues.raw_message):
+    is_outside = not clues.spot and wordings.find("cause.outside_a_node", clues.raw_message)
+    if is_outside and clues.entry.group == "sql" and _LOG not in fix:
         return f"{_NO_MODEL}; then {fix}"
     if not (advice := _package_advice(found)):
         return fix

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from dbt_why.base.text import listed, plural
 from dbt_why.base.wordings import without
 from dbt_why.report import (
-    IF_NOT,
+    OR_ELSE,
     Changes,
     Diagnosis,
     Evidence,
@@ -150,7 +150,7 @@ def advice(diagnosis: Diagnosis) -> list[tuple[str, str]]:
     impact, changes, root = diagnosis.impact, diagnosis.changes, diagnosis.root
     suspects = [place(item) for item in diagnosis.evidence if item.kind == "suspect"]
     cited = ", ".join(dict.fromkeys(citation.id for citation in diagnosis.citations))
-    usual, _, otherwise = diagnosis.fix.partition(IF_NOT)
+    usual, _, otherwise = diagnosis.fix.partition(OR_ELSE)
     rows = {
         "failed": listed([f.name or "dbt" for f in diagnosis.failures], 5) if len(diagnosis.failures) > 1 else "",
         "where": f"one of {listed(suspects, 4).replace(' and ', ' or ')}" if suspects else "",
@@ -161,7 +161,7 @@ def advice(diagnosis: Diagnosis) -> list[tuple[str, str]]:
         "tell": listed(list(dict.fromkeys(filter(None, [root.owner if root else None, *impact.owners])))),
         "retry": ": ".join(filter(None, (diagnosis.retry, diagnosis.retry_reason))),
         "fix": usual,
-        "if not": otherwise,
+        "else": otherwise,
     }
     return [*_root(diagnosis), *((label, value) for label, value in rows.items() if value), *_opinion(diagnosis)]
 
