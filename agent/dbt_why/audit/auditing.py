@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dbt_why.audit import habits
 from dbt_why.audit.batches import in_batches
 from dbt_why.audit.cache import AuditCache
 from dbt_why.audit.coverage import note_gaps, package_nodes
-from dbt_why.audit.findings import findings_of, folded, leads_of, reason_to_ignore, unknown_ignores
+from dbt_why.audit.findings import findings_of, leads_of, reason_to_ignore, unknown_ignores
 from dbt_why.audit.fingerprint import fingerprint
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.load import from_artifacts, last_invocation, open_project
@@ -130,10 +131,10 @@ def audit_nodes(
         result.probes = list(dict.fromkeys(query for lead in leads for query in first_queries(lead.probe())))
     elif options.probing:
         _probe(project, leads, options.probing, options.session, result)
-    findings = findings_of(leads, project, playbook)
-    harmful = [finding for finding in findings if not finding.harmless]
-    result.findings = findings if options.harmless else folded(harmful)
-    result.harmless_left_out = 0 if options.harmless else len(findings) - len(harmful)
+    habits.excuse(leads)
+    shown = leads if options.harmless else habits.folded([lead for lead in leads if not lead.harmless])
+    result.findings = findings_of(shown, project, playbook)
+    result.harmless_left_out = 0 if options.harmless else sum(lead.is_finding and lead.harmless for lead in leads)
     result.suspicions = sum(lead.standing == "possible" for lead in leads)
     result.cleared = sum(lead.standing == "cleared" for lead in leads)
     result.unparsed = sorted(set(unparsed))

@@ -9,7 +9,6 @@ from dbt_why.project.warehouse.guard import Refused, read_only
 from dbt_why.report import Finding, Proof
 from dbt_why.runs.artifacts.node import Node
 
-_HABIT = 3
 _RANK = {cause: rank for rank, cause in enumerate(ALL_CHECKS)}
 
 
@@ -56,26 +55,11 @@ def _ignored(node: Node) -> dict[str, str]:
 
 def findings_of(leads: list[Lead], project: AuditedProject, playbook: Playbook) -> list[Finding]:
     """The certain and likely leads as findings: proven ones first, then by harm, and harmless ones last."""
-    standing = [lead for lead in leads if lead.standing in ("certain", "likely")]
+    standing = [lead for lead in leads if lead.is_finding]
     standing.sort(
         key=lambda lead: (lead.harmless, not lead.count, _RANK[lead.cause], lead.standing, lead.node.unique_id)
     )
     return [_finding(lead, project, playbook) for lead in standing]
-
-
-def folded(findings: list[Finding]) -> list[Finding]:
-    """The findings, with one for each habit: an unproved line that a team wrote in many nodes is one decision."""
-    habits: dict[tuple[str, str], list[Finding]] = {}
-    for finding in findings:
-        if finding.confidence == "likely" and not finding.proof.count and finding.source_line:
-            habits.setdefault((finding.cause, "".join(finding.source_line.lower().split())), []).append(finding)
-    left_out: set[int] = set()
-    for first, *others in habits.values():
-        nodes = sorted({other.node for other in others} - {first.node})
-        if len(nodes) + 1 >= _HABIT:
-            first.alike = nodes
-            left_out.update(map(id, others))
-    return [finding for finding in findings if id(finding) not in left_out]
 
 
 def _finding(lead: Lead, project: AuditedProject, playbook: Playbook) -> Finding:
@@ -95,6 +79,7 @@ def _finding(lead: Lead, project: AuditedProject, playbook: Playbook) -> Finding
         test=lead.test
         if lead.test and (not lead.proof or lead.proof not in lead.test or _runnable(lead.proof, project))
         else None,
+        alike=lead.alike,
     )
 
 

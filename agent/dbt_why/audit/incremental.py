@@ -76,7 +76,7 @@ def _filters_own_table(model: Model, comparison: exp.Expr) -> bool:
 def fixed_window(model: Model) -> exp.Expr | None:
     """A filter on the clock or on a date that is passed in, such as the last three days."""
     for comparison in model.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.EQ, exp.In):
-        if comparison.find_ancestor(exp.Where) and (is_clocked(comparison) or _has_date(comparison)):
+        if comparison.find_ancestor(exp.Where) and (is_clocked(comparison) or has_date(comparison)):
             return comparison
     return None
 
@@ -98,7 +98,7 @@ def is_cast_to_date(part: exp.Expr) -> bool:
     return isinstance(part, exp.Cast) and part.to.this == exp.DType.DATE
 
 
-def _has_date(expression: exp.Expr) -> bool:
+def has_date(expression: exp.Expr) -> bool:
     return any(literal.name[:4].isdigit() and literal.name[4:5] == "-" for literal in expression.find_all(exp.Literal))
 
 

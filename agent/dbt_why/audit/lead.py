@@ -1,7 +1,7 @@
 """What a check yields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar, cast
 
 from dbt_why.project.code.source import Spot
@@ -60,8 +60,17 @@ class Lead:
 
     A decisive proof counts harm, so a count above zero ends this.
     """
+    habit: str = ""
+    """What it shares with leads that come of the same decision. Empty for a likely lead's line."""
+    harmless_as_habit: bool = False
+    alike: list[str] = field(default_factory=list)
+    """The other nodes that it stands for."""
     cause: str = ""
     count: int | None = None
+
+    @property
+    def is_finding(self) -> bool:
+        return self.standing in ("certain", "likely")
 
     def work_out(self) -> None:
         """Compute the deferred fields now, so that an exception can be put down to this node."""

@@ -39,14 +39,19 @@ def risk(project: AuditedProject, node: Node, name: str) -> Risk:
     return _NullSearch(project, node).of_node(node, name, 0)
 
 
+def is_shown_null(project: AuditedProject, node: Node, name: str) -> bool:
+    """Whether the column has nulls by more than a precaution, such as a `nullif` or a lookup by left join."""
+    return _NullSearch(project, node, counts_precautions=False).of_node(node, name, 0) in MAKES_NULLS
+
+
 def risk_in(project: AuditedProject, model: Model, scope: Scope, expression: exp.Expr) -> Risk:
     """As `risk`, for an expression in one select."""
     return _NullSearch(project, model.node)._of_expression(model, scope, expression, 0)
 
 
 class _NullSearch:
-    def __init__(self, project: AuditedProject, audited: Node) -> None:
-        self.project, self.audited = project, audited
+    def __init__(self, project: AuditedProject, audited: Node, counts_precautions: bool = True) -> None:
+        self.project, self.audited, self.counts_precautions = project, audited, counts_precautions
         # Formulas that each read a column several times would otherwise multiply the paths to it.
         self._output = cache(self._of_output)
 
@@ -85,9 +90,14 @@ class _NullSearch:
             isinstance(expression, exp.Window) and isinstance(expression.this, _NEVER_NULL)
         ):
             return "none"
+        if isinstance(expression, exp.Nullif) and not self.counts_precautions:
+            return self._of_expression(model, scope, expression.this, depth)
         if isinstance(expression, exp.Null | exp.Nullif):
             return "built"
-        return _combined(expression, [self._of_expression(model, scope, part, depth) for part in _values(expression)])
+        values = _values(expression)
+        if not self.counts_precautions and _blanks_out(expression):
+            return self._of_expression(model, scope, expression.args["default"], depth)
+        return _combined(expression, [self._of_expression(model, scope, part, depth) for part in values])
 
     def _of_column(self, model: Model, scope: Scope, column: exp.Column, depth: int) -> Risk:
         reference, select = self.project.grain.reference(model, scope, column), scope.expression
@@ -101,7 +111,8 @@ class _NullSearch:
             for join in joins
         ):
             # Many teams write every lookup as a left join. Far from the use, it shows no null.
-            return "built" if model.node is self.audited else "unknown"
+            is_shown = self.counts_precautions or _expects_no_match(select, reference[0])
+            return "built" if model.node is self.audited and is_shown else "unknown"
         source = inputs(scope)[reference[0]]
         if not isinstance(source, exp.Table):
             return self._output(model, source, reference[1], depth + 1)
@@ -124,6 +135,23 @@ class _NullSearch:
             if not asks_for_null and any(reference in (found, (found[0], "")) for found in read):
                 return True
         return False
+
+
+def _expects_no_match(select: exp.Expr, alias: str) -> bool:
+    """Whether the select has a full join, or gives one of this input's columns a default or tests it for null."""
+    if any(join.side == "FULL" for join in select.args.get("joins") or []):
+        return True
+    handled = (part.this for item in select.expressions for part in item.find_all(exp.Coalesce, exp.Is))
+    return any(isinstance(column, exp.Column) and column.table.lower() == alias for column in handled)
+
+
+def _blanks_out(expression: exp.Expr) -> bool:
+    """Whether it is a `nullif` written as a `case`: some texts become null, and the rest pass."""
+    if not isinstance(expression, exp.Case) or not expression.args.get("default"):
+        return False
+    branches = expression.args["ifs"]
+    has_blank = any(text.is_string and not text.name for b in branches for text in b.this.find_all(exp.Literal))
+    return has_blank and all(isinstance(branch.args["true"], exp.Null) for branch in branches)
 
 
 def _values(expression: exp.Expr) -> list[exp.Expr]:

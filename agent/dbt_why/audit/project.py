@@ -25,6 +25,7 @@ from dbt_why.runs.run import Invocation, Outcome
 
 T = TypeVar("T")
 _FEW = 0.1
+_SHOWS_A_CONVENTION = 20
 
 
 class AuditedProject(Project):
@@ -150,6 +151,14 @@ class AuditedProject(Project):
         for names in self.manifest.names("model", "seed", "snapshot", "source"):
             ids.setdefault(names.table.lower(), []).append(names.unique_id)
         return Lazy(ids, lambda table: [n for n in self.manifest.nodes(ids[table]) if n.materialized != "ephemeral"])
+
+    @cached_property
+    def does_without_ref(self) -> bool:
+        """Whether the project is of some size, and hardly any of its models has a parent."""
+        models = set(self.manifest.ids("model"))
+        parents = self.manifest.ids("model", "seed", "snapshot", "source")
+        linked = {child for parent in parents for child in self.manifest.children(parent)}
+        return len(models) >= _SHOWS_A_CONVENTION and len(linked & models) < _FEW * len(models)
 
     @property
     def latest(self) -> dict[str | None, Outcome]:

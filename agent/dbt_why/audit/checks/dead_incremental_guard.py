@@ -11,6 +11,7 @@ from dbt_why.project.code.source import Source
 from dbt_why.runs.artifacts.node import Node
 
 _CHOOSES_MATERIALIZATION = re.compile(r"""\bmaterialized["']?\s*[=:]""")
+_LAYOUT = {"partition_by", "partitioned_by", "cluster_by", "sort", "dist", "indexes"}
 
 
 def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
@@ -37,10 +38,14 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 
 def _meant_to_be_incremental(node: Node, own: Source) -> bool:
-    """Whether it has an incremental model's settings, or wrote the guard itself and chose no materialization."""
+    """Whether it has an incremental model's settings, or wrote the guard itself and chose no other way to be stored."""
     if node.setting("unique_key") or node.setting("incremental_strategy"):
         return True
-    return bool(jinja.calls(own, "is_incremental")) and not _CHOOSES_MATERIALIZATION.search(own.body)
+    if not jinja.calls(own, "is_incremental") or _CHOOSES_MATERIALIZATION.search(own.body):
+        return False
+    # A config that lays the table out with no word of increments, even under a misspelt key, never asked for them.
+    words = {t.value.strip("'\"") for piece in jinja.pieces(own) if piece.name == "config" for t in piece.tokens}
+    return "incremental" in words or not words & _LAYOUT
 
 
 def _varies(node: Node, project: AuditedProject) -> bool:

@@ -25,9 +25,16 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     # A model that reads its own table in some other way may well leave out what it has.
     overlaps = mark.overlaps if mark else _moves_with_the_clock(window) and not incremental.own_tables(model)
     if not node.appends_without_key:
-        yield from _keyed(project, node, model, again=overlaps or not condition)
+        yield from _keyed(project, node, model, again=overlaps or not condition, is_shown=overlaps or _reads_all(model))
     elif condition or incremental.guards(project, node):
         yield _appended(project, node, model, condition, overlaps)
+
+
+def _reads_all(model: Model) -> bool:
+    """Whether no filter or join could pick the new rows."""
+    bounds = model.find_all(exp.GT, exp.GTE, exp.Between)
+    is_bounded = any(bound.find_ancestor(exp.Where) and hidden.has_hidden(bound) for bound in bounds)
+    return not is_bounded and not incremental.own_tables(model) and not incremental.fixed_window(model)
 
 
 def _moves_with_the_clock(window: exp.Expr | None) -> bool:
@@ -75,12 +82,13 @@ def _appended(project: AuditedProject, node: Node, model: Model, condition: exp.
     )
 
 
-def _keyed(project: AuditedProject, node: Node, model: Model, again: bool) -> Iterator[Lead]:
+def _keyed(project: AuditedProject, node: Node, model: Model, again: bool, is_shown: bool) -> Iterator[Lead]:
+    """`again`: it may select a row on several runs. `is_shown`: its code says that it does."""
     key, write = as_key(node.setting("unique_key")), project.write
     relation, names = write.relation(node), listed(sorted(key))
     risks = [nulls.risk(project, node, column) for column in key]
     if again and any(risk != "none" for risk in risks):
-        is_null = any(risk in nulls.MAKES_NULLS for risk in risks)
+        is_null = is_shown and _has_a_null_key(project, node)
         standing: Certainty = "likely" if is_null and not _may_not_repeat(project, node, model) else "possible"
         yield Lead(
             node,
@@ -105,6 +113,18 @@ def _keyed(project: AuditedProject, node: Node, model: Model, again: bool) -> It
             snippets.unique(project, node, key),
             f"keep one row for each {names} in the select, and delete the extra rows",
         )
+
+
+def _has_a_null_key(project: AuditedProject, node: Node) -> bool:
+    """Whether a column of the key is shown to have nulls, and no test would have caught their copies."""
+    if "(" in str(node.setting("unique_key")):
+        return False  # a formula, which may absorb them
+    key = as_key(node.setting("unique_key"))
+    # Unlike `unique`, a test of a combination counts nulls as equal.
+    tested = (test.test_arguments.get("combination_of_columns") for test in project.tests(node.unique_id))
+    if any(columns and as_key(columns) <= key for columns in tested):
+        return False
+    return any(nulls.is_shown_null(project, node, column) for column in key)
 
 
 def _identical_rows(relation: str) -> str:

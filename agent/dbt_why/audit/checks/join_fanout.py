@@ -26,7 +26,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
             earlier = judged.get(summed.joined.scope)
             if earlier and earlier.standing != "possible":
                 continue
-            lead = unnests.lead(node, summed) or _overstated_sum(node, summed)
+            lead = unnests.lead(node, summed) or _overstated_sum(node, summed, isinstance(total, exp.Avg))
             if lead and (not earlier or lead.standing != "possible"):
                 judged[summed.joined.scope] = lead
     yield from judged.values()
@@ -38,12 +38,12 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
                 yield lead
 
 
-def _overstated_sum(node: Node, summed: Summed) -> Lead | None:
+def _overstated_sum(node: Node, summed: Summed, is_average: bool) -> Lead | None:
     joined = summed.joined
     read = joined.read_by(summed.expression) if has_plain_joins(joined.scope) else set()
     if not read or "" in read:
         return None
-    harm = f"{summed.name} is summed several times"
+    harm = f"{summed.name} {'counts several times in its average' if is_average else 'is summed several times'}"
     # Quantity times price is at the grain of whichever side is the finer.
     base = min(sorted(read), key=lambda a: len(joined.project.grain.unsettled(joined.model, joined.scope, a)))
     if partners.forgotten_columns(joined, base) and not _is_told_apart(summed, base):
@@ -59,6 +59,8 @@ def _overstated_sum(node: Node, summed: Summed) -> Lead | None:
     aliases = list(joined.inputs)
     others = aliases[aliases.index(_asker(joined, base) or base) + 1 :] if may_be_looked_up else aliases
     guilty = next((a for a in suspects if a in others and partners.has_several(joined, a)), None)
+    if is_average:  # repeats move an average only where they are uneven within a group
+        guilty = None
     return Repeats(joined, base, suspects, harm, summed.value, may_be_looked_up).lead(node, guilty)
 
 

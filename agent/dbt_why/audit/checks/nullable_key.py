@@ -43,8 +43,14 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         lead = _lead(project, node, column, blind[column], risk, likely=(is_key or required) and risk != "hidden")
         # Whoever writes an outer join or a nullif expects nulls. A concatenation makes them by accident.
         by_accident = risk == "spread" or (risk == "glued" and not _looks_for_nulls(project, node))
-        lead.harmless = not by_accident and not (required and risk == "built")
+        is_a_fault = by_accident or (required and risk == "built")
+        lead.harmless = not is_a_fault or (not required and _tolerates_failures(blind[column]))
         yield lead
+
+
+def _tolerates_failures(test: Node) -> bool:
+    """Whether the test passes with some bad rows, so that the team does not count on a perfect key."""
+    return any(re.search("[1-9]", str(test.setting(limit) or "")) for limit in ("warn_if", "error_if"))
 
 
 def _looks_for_nulls(project: AuditedProject, node: Node) -> bool:

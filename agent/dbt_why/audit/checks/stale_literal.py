@@ -81,9 +81,11 @@ def _accepted(project: AuditedProject, model: Model, column: exp.Column) -> tupl
         source, name = inputs(scope)[reference[0]], reference[1]
         if not isinstance(source, Scope):
             node = project.sql.relation(model, source)
-            if node and (values := _enforced(project, node, name)):
+            if not node or node is model.node:  # a model's own test covers its output, not a namesake that it reads
+                break
+            if values := _enforced(project, node, name):
                 return node, values
-            if not node or node is model.node or not (parent := project.model(node)):
+            if not (parent := project.model(node)):
                 break
             model, source = parent, parent.scope
         scope = source

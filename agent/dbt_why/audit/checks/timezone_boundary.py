@@ -23,6 +23,7 @@ _LOCAL = re.compile(
     re.IGNORECASE,
 )
 _ZONE = re.compile(r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)/[A-Z][\w/-]+")
+_OF_TIME = re.compile(r"(?<![a-z])(?:time|days?|daily|dates?|midnight|(?:week|month)(?:s|ly)?)\b", re.IGNORECASE)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CALENDAR_UNITS = ("DAY", "WEEK", "MONTH", "QUARTER", "YEAR")
 _TRUNCATIONS = (exp.DateTrunc, exp.TimestampTrunc, exp.DatetimeTrunc)
@@ -56,7 +57,7 @@ def _wrong_zone(project: AuditedProject, model: Model, cut: exp.Expr) -> Lead | 
     alias = cut.find_ancestor(exp.Alias)
     output = alias.alias if alias else ""
     meant = f"{node.name} {node.description} {output} {project.description(node, output)}"
-    zone = _zone_named(meant)
+    zone = _zone_meant(node, meant)
     local = zone or _LOCAL.search(meant)
     zone = zone or _converted_elsewhere(project, node, reference)
     if not local and not zone:
@@ -191,6 +192,18 @@ def _zones_in_children(project: AuditedProject, parent: Node) -> dict[str, str]:
             if zone := _ZONE.search(item.sql()):
                 found = {column.name.lower(): zone[0] for column in item.find_all(exp.Column)} | found
     return found
+
+
+def _zone_meant(node: Node, text: str) -> str | None:
+    """The zone that the text gives to days. A city's name may as well be that of a product, a client or a team."""
+    if _ZONE.search(text) or _LOCAL.search(text):
+        return _zone_named(text)
+    for sentence in filter(_OF_TIME.search, re.split(r"[.;]\s", text.removeprefix(node.name))):
+        if zone := _zone_named(sentence):
+            city = zone.rpartition("/")[2].lower()
+            if city not in node.name.lower() or f"{city.replace('_', ' ')} time" in sentence.lower():
+                return zone
+    return None
 
 
 def _zone_named(text: str) -> str | None:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from dbt_why.audit import elsewhere, hidden, incremental, naming, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
-from dbt_why.project.sql.grain import as_key
+from dbt_why.project.sql.grain import as_key, conjuncts
 from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
@@ -25,6 +25,8 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if not model or "macro.dbt.is_incremental" in macros or incremental.guards(project, node):
         return
     if incremental.own_tables(model) or incremental.fixed_window(model) or _keeps_daily_copies(node, model):
+        return
+    if _selects_nothing(model):
         return
     write, keys = project.write, project.keys(node)
     if node.appends_without_key:
@@ -51,6 +53,15 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     )
 
 
+def _selects_nothing(model: Model) -> bool:
+    """Whether the query only declares a table that something else fills, by `limit 0` or a filter that never holds."""
+    limit, where = model.query.args.get("limit"), model.query.args.get("where")
+    if limit and limit.text("expression") == "0":
+        return True
+    conditions = conjuncts(where.this) if where else []
+    return any(condition.sql().upper() in ("FALSE", "1 = 0", "0 = 1", "1 = 2") for condition in conditions)
+
+
 def _may_be_guarded_elsewhere(project: AuditedProject, node: Node, model: Model) -> bool:
     """Whether Jinja, a hook or a parent may pick the new rows, or the readers expect copies."""
     if hidden.may_filter(model) or elsewhere.removes_rows(node) or elsewhere.is_fed_a_batch(project, node):
@@ -68,14 +79,15 @@ def _does_harm(project: AuditedProject, node: Node, model: Model) -> bool:
     if node.appends_without_key:
         # A select that reads no table writes one entry of a log on each run.
         return bool(model.find_all(exp.Table))
-    if node.replaces_partitions:
+    # A total needs all of its history.
+    if node.replaces_partitions or model.find_all(exp.Group, exp.AggFunc):
         return False
     columns = project.lineage.of_node(node).named
     # A constant or the clock says nothing of when a row arrived.
     stamps = {name for name, c in columns.items() if c.expression and not c.expression.find(exp.Column)}
     arrivals = [name for name in columns.keys() - stamps if naming.is_load_time(name) or naming.is_change_time(name)]
-    # An old row of a join or a total changes with its other inputs, so merging them all may be the only right way.
-    mixes_rows = model.find_all(exp.Join, exp.Group, exp.Window, exp.Union)
+    # An old row of a join or a ranking changes with its other inputs, so merging them all may be the only right way.
+    mixes_rows = model.find_all(exp.Join, exp.Window, exp.Union)
     return any(name.startswith("_") or not mixes_rows for name in arrivals) and not _KEEPS_COPIES.search(
         node.description or ""
     )

@@ -35,15 +35,19 @@ def _lead(project: AuditedProject, node: Node, mark: Watermark) -> Lead:
     upstream = project.lineage.names_behind(model, mark.column) or {name}
     by_arrival = any(naming.is_load_time(n) or naming.is_change_time(n) for n in upstream)
     arrival = None if by_arrival else _load_time(project, mark)
-    ties = mark.strict and not mark.looks_back and (kind == "date" or _is_cut_to_a_day(mark.rows))
+    is_a_day = _is_cut_to_a_day(mark.rows) or (kind == "date" and not naming.is_instant(mark.stored.name))
+    ties = mark.strict and not mark.looks_back and is_a_day
     late = not mark.looks_back and not by_arrival and _is_an_instant(name, kind) and _lags(project, mark, arrival)
+    is_whole = ties and _has_whole_days(project, mark, {*upstream, mark.stored.name})
     lost = "arrives later with the same" if ties else "arrives late with an older"
     bound = "lookback" if mark.looks_back else "watermark"
     proof = cache(partial(_missing_rows, project, mark))
     return Lead(
         node,
         "likely"
-        if (ties or late) and not _may_load_otherwise(mark) and not elsewhere.removes_rows(node)
+        if (late or (ties and (is_whole or _days_fill_up(project, mark, kind))))
+        and not _may_load_otherwise(mark)
+        and not elsewhere.removes_rows(node)
         else "possible",
         f"a row that {lost} {name} falls below {node.name}'s {bound} and never loads",
         partial(incremental.own_spot, model, mark.comparison),
@@ -52,14 +56,30 @@ def _lead(project: AuditedProject, node: Node, mark: Watermark) -> Lead:
         lambda: snippets.failing_above_zero(project, node, "misses_no_rows", proof()),
         f"filter on {arrival}, or look back further and set a unique_key; then backfill once" if arrival else "",
         investigate=partial(_measure, project, mark, arrival),
-        harmless=ties
-        and not late
-        and (
-            _loads_whole_days(project, mark)
-            or _filters_a_calendar(mark)
-            or _is_delivered_whole(project, node, upstream)
-        ),
+        harmless=is_whole and not late,
     )
+
+
+def _has_whole_days(project: AuditedProject, mark: Watermark, names: Iterable[str]) -> bool:
+    """Whether something shows that a day is complete when it is first read."""
+    return (
+        _loads_whole_days(project, mark)
+        or _filters_a_calendar(mark)
+        or _is_delivered_whole(project, mark.model.node, names)
+    )
+
+
+def _days_fill_up(project: AuditedProject, mark: Watermark, kind: str | None) -> bool:
+    """Whether a day's rows come one by one, as those with a time of day or an id do, and not as one file."""
+    node, name = mark.model.node, mark.column.name.lower()
+    if kind == "instant" or node.setting("unique_key"):
+        return True
+    beside = project.lineage.visible(mark.model, mark.column).named.keys() | project.lineage.of_node(node).named.keys()
+    tables = [table.name for table in mark.model.find_all(exp.Table)]
+    if any(naming.is_instant(other) or any(naming.is_id_of(other, table) for table in tables) for other in beside):
+        return True
+    keyed = (node, *project.manifest.nodes(node.parents))
+    return any(len(key) == 1 and name not in key for each in keyed for key in project.grain.declared(each))
 
 
 def _lags(project: AuditedProject, mark: Watermark, arrival: str | None) -> bool:
@@ -127,7 +147,11 @@ def _filters_a_calendar(mark: Watermark) -> bool:
 
 def _run_stamps(column: Column) -> list[str]:
     formula = column.expression
-    return [column.name] if formula and incremental.is_clocked(formula) and not formula.find(exp.Column) else []
+    if not formula or not all(map(hidden.is_hidden, formula.find_all(exp.Column))):
+        return []
+    # Jinja prints the run's date inside quotes.
+    is_printed = any(map(hidden.is_hidden, formula.find_all(exp.Literal))) or incremental.has_date(formula)
+    return [column.name] if is_printed or incremental.is_clocked(formula) else []
 
 
 def _is_cut_to_a_day(rows: exp.Expr) -> bool:
