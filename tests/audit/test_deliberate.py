@@ -140,7 +140,10 @@ HARMLESS = {
 FAULTS = {
     "a model in production's schema": (reading("prod_marts.ward_days"), "hardcoded-relation"),
     "a branch that a constant takes": (branching("kind in ('abcd')"), "null-logic"),
-    "a unique_key from an outer join": (overlapping("r.floor as k, _loaded_at", WITH_ROOMS), "incremental-duplicates"),
+    "a unique_key from an outer join": (
+        overlapping("r.floor as k, coalesce(r.room, 'none') as room, _loaded_at", WITH_ROOMS),
+        "incremental-duplicates",
+    ),
     "a key glued to an outer join": (unique("v.visit_id || r.floor"), "nullable-key"),
     "a required column from an outer join": (described("Required, and never null."), "nullable-key"),
     "a merge with a load time": (incremental(f"select * {FROM}", unique_key="visit_id"), "unguarded-incremental"),

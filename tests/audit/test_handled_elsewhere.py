@@ -159,7 +159,7 @@ QUIET = {
 }
 REPORTED = {
     "an append of everything": (appending("where fare > 0"), "unguarded-incremental"),
-    "a key that nullif empties": (keyed("nullif(t.rider, '')"), "incremental-duplicates"),
+    "a key that a branch empties": (keyed("case when t.fare > 0 then t.rider else null end"), "incremental-duplicates"),
     "a week on every run": (recent("began_at between current_date - 7 and current_date"), "incremental-duplicates"),
     "a list with nulls": (not_in("Null for a street stop."), "null-logic"),
     "a glued key": (glued(""), "nullable-key"),

@@ -5,7 +5,7 @@ import re
 _LOAD_TIME = re.compile(r"^_|(?:^|_)(?:load|ingest|sync|etl|extract|import|insert|receiv|batch|built|refresh|process)")
 _CHANGE_TIME = re.compile(r"updat|modif|chang|edited|modstamp")
 _VERSION_TIME = re.compile(r"valid_from|effective|version|commit|(?:^|_)(?:cdc|row|record|sys|system)_")
-_WHOLE_DAY = re.compile(r"snapshot|partition|as_of|extract|period|dump|(?:^|_)(?:run|report|export|file)_")
+_WHOLE_DAY = re.compile(r"snapshot|partition|as_of|extrac|period|dump|(?:^|_)(?:run|report|export|file)_")
 _INSTANT = re.compile(r"_(?:at|ts|time|timestamp|datetime|utc)$|^(?:ts|timestamp)$")
 _DATE = re.compile(r"(?:^|_)(?:date|day|dt|month|week)(?:_|$)|_on$")
 _CALENDAR = re.compile(r"^(?:all_)?(?:dates?|days|calendar)(?:_(?:dim|details))?$|(?:date|day|time)_?spine")

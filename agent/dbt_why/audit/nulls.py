@@ -90,14 +90,11 @@ class _NullSearch:
             isinstance(expression, exp.Window) and isinstance(expression.this, _NEVER_NULL)
         ):
             return "none"
-        if isinstance(expression, exp.Nullif) and not self.counts_precautions:
-            return self._of_expression(model, scope, expression.this, depth)
+        if not self.counts_precautions and (passed := _blanks_out(expression)):
+            return self._of_expression(model, scope, passed, depth)
         if isinstance(expression, exp.Null | exp.Nullif):
             return "built"
-        values = _values(expression)
-        if not self.counts_precautions and _blanks_out(expression):
-            return self._of_expression(model, scope, expression.args["default"], depth)
-        return _combined(expression, [self._of_expression(model, scope, part, depth) for part in values])
+        return _combined(expression, [self._of_expression(model, scope, part, depth) for part in _values(expression)])
 
     def _of_column(self, model: Model, scope: Scope, column: exp.Column, depth: int) -> Risk:
         reference, select = self.project.grain.reference(model, scope, column), scope.expression
@@ -145,13 +142,17 @@ def _expects_no_match(select: exp.Expr, alias: str) -> bool:
     return any(isinstance(column, exp.Column) and column.table.lower() == alias for column in handled)
 
 
-def _blanks_out(expression: exp.Expr) -> bool:
-    """Whether it is a `nullif` written as a `case`: some texts become null, and the rest pass."""
-    if not isinstance(expression, exp.Case) or not expression.args.get("default"):
-        return False
-    branches = expression.args["ifs"]
+def _blanks_out(expression: exp.Expr) -> exp.Expr | None:
+    """The value that passes a `nullif`, or a `case` or `if` that likewise makes blank text null."""
+    if isinstance(expression, exp.Nullif):
+        return expression.args.get("this")
+    if not isinstance(expression, exp.Case | exp.If):
+        return None
+    branches = expression.args.get("ifs") or [expression]
     has_blank = any(text.is_string and not text.name for b in branches for text in b.this.find_all(exp.Literal))
-    return has_blank and all(isinstance(branch.args["true"], exp.Null) for branch in branches)
+    if has_blank and all(isinstance(branch.args["true"], exp.Null) for branch in branches):
+        return expression.args.get("default") or expression.args.get("false")
+    return None
 
 
 def _values(expression: exp.Expr) -> list[exp.Expr]:

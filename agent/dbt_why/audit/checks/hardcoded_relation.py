@@ -7,13 +7,12 @@ from posixpath import dirname
 from sqlglot import exp
 
 from dbt_why.audit import hidden, snippets
-from dbt_why.audit.lead import Certainty, Lead
+from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.project.code import jinja
 from dbt_why.project.sql.models import Model
 from dbt_why.runs.artifacts.node import Node
 
-_DATABASE = re.compile(r"""^\s+(?:database|dbname|project|catalog):[ \t]*["']?([^\s"']+)""", re.MULTILINE)
 _OWN_SCHEMA = re.compile(r"\b(?:target|this)\.(?:schema|dataset)\b")
 
 
@@ -46,7 +45,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         )
         yield Lead(
             node,
-            _standing(project, table, other, bool(exact)),
+            "certain" if exact else "likely",
             f"{node.name} names {other.name} directly, so the DAG has no edge between them and {effect}",
             model.spot(table.this),
             write.differing(f"({write.sql(model.query)})", write.relation(node))
@@ -62,32 +61,12 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         )
 
 
-def _standing(project: AuditedProject, table: exp.Table, other: Node, is_exact: bool) -> Certainty:
-    if _is_in_a_foreign_database(project, table, other):
-        return "possible"
-    return "certain" if is_exact else "likely"
-
-
-def _is_in_a_foreign_database(project: AuditedProject, table: exp.Table, other: Node) -> bool:
-    """Whether the project's own profile spells out the databases of its targets, and the table is in none of them."""
-    database = table.catalog.lower()
-    if database in ("", (other.database or "").lower()) or hidden.is_hidden(exp.to_identifier(database)):
-        return False
-    profile = project.codebase.file("profiles.yml")
-    known = {name.lower() for name in _DATABASE.findall(profile.body)} if profile else set()
-    # A profile with one database is most often for development alone.
-    if len(known) < 2 or database in known or any("{" in name for name in known):
-        return False
-    settings = project.codebase.file("dbt_project.yml")
-    return not any(database in text.lower() for text in (settings.body if settings else "", other.code))
-
-
 def _order_matters(project: AuditedProject, node: Node, other: Node) -> bool:
     """Whether the relation's rows change in the runs that build the node."""
     if other.resource_type == "seed":
         return False
     if not project.does_without_ref:
-        return other.materialized != "view"
+        return True
     # With no DAG, a team runs its folders apart, and a plain table in another one is a published lookup.
     return other.materialized in ("incremental", "snapshot") or dirname(other.file or "") == dirname(node.file or "")
 

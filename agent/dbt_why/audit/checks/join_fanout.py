@@ -59,7 +59,8 @@ def _overstated_sum(node: Node, summed: Summed, is_average: bool) -> Lead | None
     aliases = list(joined.inputs)
     others = aliases[aliases.index(_asker(joined, base) or base) + 1 :] if may_be_looked_up else aliases
     guilty = next((a for a in suspects if a in others and partners.has_several(joined, a)), None)
-    if is_average:  # repeats move an average only where they are uneven within a group
+    # Repeats move an average only where they are uneven within a group, or bring in the values of other rows.
+    if is_average and guilty and not partners.forgotten_columns(joined, guilty):
         guilty = None
     return Repeats(joined, base, suspects, harm, summed.value, may_be_looked_up).lead(node, guilty)
 
