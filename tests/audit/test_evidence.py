@@ -37,8 +37,8 @@ def across_renewals(total):
     return renewals + node("m", f"select {total}(l.fee) as fees {FROM} {join}")
 
 
-def guarded_table(settings):
-    return incremental(f"{{{{ config({settings}) }}}} select * {FROM}", AGAIN, materialized="table")
+def guarded_table(settings, **config):
+    return incremental(f"{{{{ config({settings}) }}}} select * {FROM}", AGAIN, materialized="table", **config)
 
 
 def in_days(description):
@@ -64,6 +64,7 @@ QUIET = {
     "an instant named like a date": by_day("listed_on, listed_on as seen_at", "listed_on", "seen_at"),
     "an average": across_renewals("avg"),
     "a table that was never incremental": guarded_table("partition_by='shelf'"),
+    "a strategy from the folder": guarded_table("materialized='table'", incremental_strategy="merge"),
     "a city that is no zone": in_days("Loans made through Phoenix, our old catalogue."),
     "limit 0": incremental(f"select * {FROM} limit 0"),
     "where false": incremental(f"select * {FROM} where 1 = 0"),

@@ -39,9 +39,12 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
 
 def _meant_to_be_incremental(node: Node, own: Source) -> bool:
     """Whether it has an incremental model's settings, or wrote the guard itself and chose no other way to be stored."""
-    if node.setting("unique_key") or node.setting("incremental_strategy"):
+    chose = _CHOOSES_MATERIALIZATION.search(own.body)
+    # A file that opts out of its folder's materialization still inherits the folder's strategy.
+    has_strategy = "incremental_strategy" in own.body if chose else node.setting("incremental_strategy")
+    if node.setting("unique_key") or has_strategy:
         return True
-    if not jinja.calls(own, "is_incremental") or _CHOOSES_MATERIALIZATION.search(own.body):
+    if chose or not jinja.calls(own, "is_incremental"):
         return False
     # A config that lays the table out with no word of increments, even under a misspelt key, never asked for them.
     words = {t.value.strip("'\"") for piece in jinja.pieces(own) if piece.name == "config" for t in piece.tokens}
