@@ -390,7 +390,7 @@ class Finding(Public):
     test: str | None = None
     """The dbt test that would have caught it. Its first line says where it goes."""
     alike: list[str] = []
-    """The other nodes in which the same line has the same finding. `--all` reports each by itself."""
+    """The other nodes that have this finding by the same line or habit. `--all` reports each by itself."""
 
 
 class Silenced(Public):

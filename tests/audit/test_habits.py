@@ -23,7 +23,7 @@ def test_the_same_likely_line_in_three_models_is_one_finding(cli, tmp_path, name
     folder = project(tmp_path, LATE, names, materialized="incremental", unique_key="visit_id", on_schema_change="fail")
     assert found(cli, folder) == expected
     assert found(cli, folder, "--all") == [(name, []) for name in names]
-    assert ("the same line is in b and c" in cli("audit", folder).stdout) == (len(names) == 3)
+    assert ("the same fault is in b and c" in cli("audit", folder).stdout) == (len(names) == 3)
 
 
 def test_a_relation_that_three_models_name_is_one_finding(cli, tmp_path):

@@ -81,7 +81,7 @@ def _advice(finding: Finding) -> list[tuple[str, str]]:
     if proof.count is not None:
         rows.append(("proof", f"{proof.counts}: {proof.count:,}"))
     if finding.alike:
-        rows.append(("also", f"the same line is in {listed(list(map(name_of, finding.alike)), 5)}"))
+        rows.append(("also", f"the same fault is in {listed(list(map(name_of, finding.alike)), 5)}"))
     return [*rows, ("fix", finding.fix)]
 
 
