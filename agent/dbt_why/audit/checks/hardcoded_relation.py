@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from posixpath import dirname
 
 from sqlglot import exp
 
@@ -55,7 +56,19 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
             f"write {snippets.ref(other)}",
             decisive=False,
             harmless=is_source or not _is_written(project, node, table.name),
+            habit="no ref()" if project.does_without_ref else other.unique_id,
+            harmless_as_habit=not _order_matters(project, node, other),
         )
+
+
+def _order_matters(project: AuditedProject, node: Node, other: Node) -> bool:
+    """Whether the relation's rows change in the runs that build the node."""
+    if other.resource_type == "seed":
+        return False
+    if not project.does_without_ref:
+        return True
+    # With no DAG, a team runs its folders apart, and a plain table in another one is a published lookup.
+    return other.materialized in ("incremental", "snapshot") or dirname(other.file or "") == dirname(node.file or "")
 
 
 def _is_an_input_of(project: AuditedProject, namesake: Node, table: exp.Table) -> bool:
