@@ -159,6 +159,19 @@ QUIET = {
 }
 REPORTED = {
     "an append of everything": (appending("where fare > 0"), "unguarded-incremental"),
+    "the same, of rows up to now": (appending("where began_at <= current_timestamp"), "unguarded-incremental"),
+    "the same, without staff": (
+        appending("where rider not in (select rider from raw.riders where is_staff)"),
+        "unguarded-incremental",
+    ),
+    "an event time that is said to be late": (
+        watermarked("paid_at", description="A kiosk's payments are synced hours later."),
+        "watermark-loss",
+    ),
+    "an event time, and old rows deleted afterwards": (
+        watermarked("paid_at", **{"post-hook": [{"sql": "delete from {{ this }} where paid_at < current_date - 400"}]}),
+        "watermark-loss",
+    ),
     "a key that a branch empties": (keyed("case when t.fare > 0 then t.rider else null end"), "incremental-duplicates"),
     "a week on every run": (recent("began_at between current_date - 7 and current_date"), "incremental-duplicates"),
     "a list with nulls": (not_in("Null for a street stop."), "null-logic"),

@@ -6,11 +6,13 @@ from sqlglot import exp
 
 from dbt_why.audit import hidden, incremental
 from dbt_why.audit.project import AuditedProject
+from dbt_why.project.sql.grain import conjuncts
 from dbt_why.project.sql.models import Model
 from dbt_why.project.sql.selects import conditions, optional_inputs
 from dbt_why.runs.artifacts.node import Node
 
-_HOOKS = ("pre-hook", "pre_hook", "post-hook", "post_hook", "sql_header")
+_BEFORE = ("pre-hook", "pre_hook", "sql_header")
+_AFTER = ("post-hook", "post_hook")
 _REMOVES_ROWS = re.compile(r"delet|truncat|dedup|duplicat|purge|overwrite|drop[ _]\w*\s*partition", re.IGNORECASE)
 _PLAIN_STRATEGIES = (None, "default", "append", "merge", "delete+insert", "insert_overwrite", "replace_where")
 _MERGING_ENGINE = re.compile(r"replacing|collapsing|summing|aggregating", re.IGNORECASE)
@@ -18,11 +20,17 @@ _MERGING_ENGINE = re.compile(r"replacing|collapsing|summing|aggregating", re.IGN
 
 def removes_rows(node: Node) -> bool:
     """Whether a hook, a strategy of the team's own or the table's engine may remove stored rows."""
-    return (
-        any(_REMOVES_ROWS.search(str(node.setting(hook) or "")) for hook in _HOOKS)
-        or node.setting("incremental_strategy") not in _PLAIN_STRATEGIES
-        or bool(_MERGING_ENGINE.search(str(node.setting("engine") or "")))
-    )
+    is_merged = bool(_MERGING_ENGINE.search(str(node.setting("engine") or "")))
+    return is_merged or may_load_again(node) or _has_removing_hook(node, _AFTER)
+
+
+def may_load_again(node: Node) -> bool:
+    """Whether stored rows may be removed before the select runs, which moves a watermark back."""
+    return _has_removing_hook(node, _BEFORE) or node.setting("incremental_strategy") not in _PLAIN_STRATEGIES
+
+
+def _has_removing_hook(node: Node, hooks: tuple[str, ...]) -> bool:
+    return any(_REMOVES_ROWS.search(str(node.setting(hook) or "")) for hook in hooks)
 
 
 def hides_a_filter(project: AuditedProject, node: Node) -> bool:
@@ -66,9 +74,29 @@ def _picks_a_batch(project: AuditedProject, node: Node) -> bool:
     model = project.model(node)
     if not model or hidden.may_filter(model):
         return True
-    filters = model.find_all(exp.Where)
-    is_moving = any(incremental.is_clocked(w) or w.find(exp.Select) or hidden.has_hidden(w) for w in filters)
-    return is_moving or bool(model.find_all(exp.Except)) or _has_anti_join(model)
+    filters = (condition for where in model.find_all(exp.Where) for condition in conjuncts(where.this))
+    return any(map(_lets_old_rows_go, filters)) or bool(model.find_all(exp.Except)) or _has_anti_join(model)
+
+
+def _lets_old_rows_go(condition: exp.Expr) -> bool:
+    """Whether a row that passes the condition on one run may fail it on the next."""
+    if hidden.has_hidden(condition):
+        return True
+    if isinstance(condition, exp.LT | exp.LTE | exp.GT | exp.GTE):
+        is_less = isinstance(condition, exp.LT | exp.LTE)
+        lower, upper = (condition.left, condition.right) if is_less else (condition.right, condition.left)
+        if isinstance(lower, exp.Column) and not upper.find(exp.Column, exp.Select):
+            return False  # as in `paid_at <= now()`
+    subquery = condition.find(exp.Select)
+    return incremental.is_clocked(condition) or bool(subquery and not _lists_a_kind_of_row(subquery))
+
+
+def _lists_a_kind_of_row(subquery: exp.Select) -> bool:
+    """Whether it picks ids by a flag or a constant, as a list of test accounts does and one of loaded rows does not."""
+    where = subquery.args.get("where")
+    if not where or subquery.find(exp.AggFunc) or incremental.is_clocked(where):
+        return False
+    return any(isinstance(each, exp.Column) or each.find(exp.Literal, exp.Boolean) for each in conjuncts(where.this))
 
 
 def _has_anti_join(model: Model) -> bool:

@@ -16,6 +16,7 @@ from dbt_why.project.warehouse.session import Probe, number
 from dbt_why.runs.artifacts.node import Node
 
 _SAID_STAMP = re.compile(r"\b(?:loaded|ingested|synced|inserted|written|version|load time)\b", re.IGNORECASE)
+_SAID_LATE = re.compile(r"\b(?:later?|delay\w*|lag\w*|out of order)\b", re.IGNORECASE)
 # An application also processes, builds and refreshes things.
 _MAY_BE_AN_EVENT = re.compile(r"^(?!_).*(?:process|built|refresh|batch)")
 
@@ -47,7 +48,7 @@ def _lead(project: AuditedProject, node: Node, mark: Watermark) -> Lead:
         "likely"
         if (late or (ties and (is_whole or _days_fill_up(project, mark, kind))))
         and not _may_load_otherwise(mark)
-        and not elsewhere.removes_rows(node)
+        and not elsewhere.may_load_again(node)
         else "possible",
         f"a row that {lost} {name} falls below {node.name}'s {bound} and never loads",
         partial(incremental.own_spot, model, mark.comparison),
@@ -91,7 +92,9 @@ def _lags(project: AuditedProject, mark: Watermark, arrival: str | None) -> bool
     name, lineage = mark.column.name.lower(), project.lineage
     column, loaded = lineage.resolve(mark.model, mark.column), lineage.visible(mark.model, mark.column).named[arrival]
     steps = list(lineage.upstream(column)) if column else []
-    if any(naming.is_version_time(s.name) or _SAID_STAMP.search(project.description(s.node, s.name)) for s in steps):
+    said = " ".join(project.description(step.node, step.name) for step in steps)
+    is_said_stamp = _SAID_STAMP.search(said) and not _SAID_LATE.search(said)
+    if is_said_stamp or any(naming.is_version_time(step.name) for step in steps):
         return False
     # Columns with one prefix, such as `sys_from` and `sys_loaded_at`, are written by one system.
     same_writer = name.count("_") > 2 and name.partition("_")[0] == arrival.partition("_")[0]
