@@ -25,6 +25,7 @@ FIXTURE = "Invalid column name: 'tax' in unit test fixture for "
         (FIXTURE + "'refunds'. Accepted columns for 'refunds' are: ['id']", "stale"),
         ("dbt1013: YAML error: data did not match any variant of untagged enum DbtPackageEntry", "every entry"),
         ("Parsing Error\n  Env var required but not provided: 'DBT_REGION'", "did not select"),
+        ("Compilation Error\n  Could not render {{ var('zone') }}: Required var 'zone' not found", "cannot see vars:"),
         (MODEL + "dbt detected a breaking change to an enforced contract.", "--state"),
     ],
 )

@@ -21,8 +21,9 @@ UNKNOWN = Entry(
     fix=[
         "the error was raised inside the Python package {raiser}, which often means a bug or versions that do not fit: "
         "upgrade it together with dbt and the adapter, or pin the versions that last worked, and search its issues",
-        "this is Python's own error ({python_error}), which often means a bug or versions that do not fit: "
-        "upgrade dbt and the adapter together, or pin the versions that last worked; logs/dbt.log has the traceback",
+        "this is Python's own error ({python_error}), and logs/dbt.log has the traceback. After an edit, look there "
+        "for a config or value that is missing or empty; after a change of versions, upgrade dbt and the adapter "
+        "together, or pin those that last worked",
         "{analysis_code} comes from dbt's own SQL analysis: if the warehouse accepts the compiled SQL, "
         "upgrade dbt or set static_analysis: off on the model",
         "the {database_error} came from the warehouse or its driver: run the statement from logs/dbt.log there, "
