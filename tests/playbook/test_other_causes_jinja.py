@@ -26,6 +26,8 @@ FIXTURE = "Invalid column name: 'tax' in unit test fixture for "
         ("dbt1013: YAML error: data did not match any variant of untagged enum DbtPackageEntry", "every entry"),
         ("Parsing Error\n  Env var required but not provided: 'DBT_REGION'", "did not select"),
         ("Compilation Error\n  Could not render {{ var('zone') }}: Required var 'zone' not found", "cannot see vars:"),
+        ("Snapshots must be configured with a 'strategy', 'unique_key', and 'target_schema'.", "needs target_schema"),
+        (MODEL + "PARTITION BY expression must be DATE(<timestamp_column>)", "time_ingestion_partitioning"),
         (MODEL + "dbt detected a breaking change to an enforced contract.", "--state"),
     ],
 )

@@ -41,7 +41,9 @@ def test_the_answer_fits_the_real_error(paste, text, cause, remedy):
     assert remedy in diagnosis.fix
 
 
-@pytest.mark.parametrize("text", ["stray token at position 7", "the quorum did not match", "too many shards"])
+@pytest.mark.parametrize(
+    "text", ["stray token at position 7", "the quorum did not match", "too many shards", "its parent is disabled"]
+)
 def test_a_terse_complaint_reads_as_an_error(text):
     assert is_alarming(text)
 
