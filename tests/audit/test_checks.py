@@ -65,7 +65,10 @@ CASES = {
     ),
     "no guard": (incremental(None, unique_key="order_id"), "unguarded-incremental"),
     "microbatch": (incremental(None, incremental_strategy="microbatch"), None),
-    "a guard in a table": (incremental(since("_loaded_at"), materialized="table"), "dead-incremental-guard"),
+    "a guard in a table": (
+        incremental(since("_loaded_at"), materialized="table", unique_key="order_id"),
+        "dead-incremental-guard",
+    ),
     "a forced refresh": (incremental(since("_loaded_at"), full_refresh=True), "scheduled-full-refresh"),
     "this in a table": (
         node("m", f"select order_id {ORDERS} except select order_id from {{{{ this }}}}"),

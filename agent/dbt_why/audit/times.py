@@ -20,16 +20,27 @@ _SAID_DURATION = re.compile(r"\b(?:duration|elapsed|how long|(?:in|number of) (?
 _SAID_INSTANT = re.compile(r"\b(?:timestamp|date and time|moment|instant|utc)\b|^(?:the time (?:at|when)|when)\b", re.I)
 # `_dt` stands for datetime as often as for date, and many systems call their stamps `created_on` or `modified_date`.
 _OFTEN_AN_INSTANT = re.compile(r"_dt$|(?:creat|updat|modifi|load|insert)\w*_(?:on|date)$", re.I)
+_CLOCK_UNIT = re.compile(r"(?:hour|minute|second)s?", re.I)
 _MAX_STEPS = 30
 
 
 def kind(project: AuditedProject, model: Model, reference: exp.Column) -> Kind | None:
     """What a reference holds. None if nothing says."""
-    return _of_reference(project, model, reference, 0) or _of_name(reference.name)
+    if found := _of_reference(project, model, reference, 0):
+        return found
+    named = _of_name(reference.name)
+    return None if named == "date" and _is_timed(model, reference) else named
 
 
 def kind_of_column(project: AuditedProject, column: Column) -> Kind | None:
     return _of_column(project, column, 0) or _of_name(column.name)
+
+
+def _is_timed(model: Model, reference: exp.Column) -> bool:
+    """Whether the model takes a difference from the column in hours, minutes or seconds."""
+    # Dialects disagree on the unit's place among the arguments.
+    arguments = (list(difference.iter_expressions()) for difference in model.find_all(*_DIFFERENCES))
+    return any(reference in each and any(_CLOCK_UNIT.fullmatch(part.name) for part in each) for each in arguments)
 
 
 def _of_name(name: str) -> Kind | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sqlglot import exp
+from sqlglot.optimizer.scope import Scope
 
 from dbt_why.audit import hidden, snippets
 from dbt_why.audit.joins import Joined, joined_selects
@@ -12,6 +13,7 @@ from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.audit.series import in_job
 from dbt_why.base.text import listed, shorten
+from dbt_why.project.sql.columns import inputs
 from dbt_why.project.sql.grain import conjuncts
 from dbt_why.project.sql.models import Model
 from dbt_why.project.warehouse.session import Probe, number
@@ -45,9 +47,10 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         ),
         investigate=partial(_find_the_filter, project, model),
     )
-    if blank := next((c for c in _filters(project, model) if _is_never_true(model, c)), None):
+    blanks = [condition for condition in _filters(project, model) if _is_never_true(model, condition)]
+    if blanks and _reach_every_arm(model, blanks):
         lead.standing = "likely"
-        _blame(project, lead, model, blank)
+        _blame(project, lead, model, blanks[0])
     elif node.materialized == "table" and (collapse := _collapse(project, node)):
         lead.standing, lead.decisive = "likely", False
         lead.summary = collapse
@@ -96,6 +99,22 @@ def _is_never_true(model: Model, condition: exp.Expr) -> bool:
     if not model.node.compiled and hidden.is_in_a_branch(spot):
         return False  # the branch may be taken only when the variable is set
     return spot is not None and "{{" in spot.line_text and "''" not in spot.line_text.partition("{{")[0]
+
+
+def _reach_every_arm(model: Model, filters: list[exp.Expr]) -> bool:
+    """Whether the result depends on these filters, with no arm of a union that goes round them."""
+    reached = {id(condition.parent_select) for condition in filters}
+    for scope in model.scope.traverse():
+        query = scope.expression
+        if isinstance(query, exp.SetOperation):
+            arms = [id(arm.unnest()) in reached for arm in (query.left, query.right)]
+            is_reached = all(arms) if isinstance(query, exp.Union) else any(arms)
+        else:
+            read = [*inputs(scope).values(), *scope.subquery_scopes]
+            is_reached = any(isinstance(source, Scope) and id(source.expression) in reached for source in read)
+        if is_reached:
+            reached.add(id(query))
+    return id(model.scope.expression) in reached
 
 
 def _blame(project: AuditedProject, lead: Lead, model: Model, condition: exp.Expr) -> None:

@@ -142,4 +142,6 @@ def _deletes_first(node: Node) -> bool:
 def _leaves_out_what_it_has(model: Model) -> bool:
     """Whether the model skips stored rows, by `not in`, `not exists` or a join to its own table."""
     tables = incremental.own_tables(model)
-    return any(isinstance(t.parent, exp.Join) or t.find_ancestor(exp.In, exp.Exists, exp.Except) for t in tables)
+    # Snowflake's `not in (select …)` is read as `<> all (select …)`.
+    tests = (exp.In, exp.All, exp.Exists, exp.Except)
+    return any(isinstance(table.parent, exp.Join) or table.find_ancestor(*tests) for table in tables)

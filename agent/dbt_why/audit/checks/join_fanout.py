@@ -22,6 +22,8 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         return
     judged: dict[Scope, Lead] = {}
     for total in project.own_parts(model, exp.Sum, exp.Avg):
+        if _only_asks_for_any(total):
+            continue
         for summed in sums.on_the_way_to(project, model, total):
             earlier = judged.get(summed.joined.scope)
             if earlier and earlier.standing != "possible":
@@ -36,6 +38,12 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
         for joined in joined_selects(project, model):
             if not hides_clauses(model, joined.select) and (lead := _broken_grain(node, joined)):
                 yield lead
+
+
+def _only_asks_for_any(total: exp.Expr) -> bool:
+    """Whether the total is only compared with zero, as in `sum(flag) > 0`, which repeats do not change."""
+    test = total.parent
+    return isinstance(test, exp.GT | exp.EQ | exp.NEQ) and test.right == exp.Literal.number(0)
 
 
 def _overstated_sum(node: Node, summed: Summed, is_average: bool) -> Lead | None:

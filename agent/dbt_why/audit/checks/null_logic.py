@@ -10,6 +10,7 @@ from dbt_why.audit.joins import Joined, joined_selects
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.project.sql.columns import inputs
+from dbt_why.project.sql.grain import conjuncts
 from dbt_why.project.sql.models import Model
 from dbt_why.project.sql.selects import conditions, optional_inputs, own_parts
 from dbt_why.project.sql.unread import hides_clauses
@@ -18,7 +19,8 @@ from dbt_why.runs.artifacts.node import Node
 
 def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     if model := project.model(node) if node.resource_type == "model" else None:
-        yield from _compared_with_null(project, model)
+        # Only a column's first lead is kept, so the harmless ones go last.
+        yield from sorted(_compared_with_null(project, model), key=lambda lead: lead.harmless)
         yield from _not_in_over_nulls(project, model)
         for joined in joined_selects(project, model):
             yield from _outer_arithmetic(joined)
@@ -39,7 +41,26 @@ def _compared_with_null(project: AuditedProject, model: Model) -> Iterator[Lead]
         wanted = "is null" if isinstance(comparison, exp.EQ) else "is not null"
         written = "not in a list that holds null" if isinstance(comparison, exp.In) else "compared with null"
         summary = f"{column.name} is {written}, which is true for no row"
-        yield Lead(model.node, "certain", summary, spot=spot, fix=f"write {column.name} {wanted} in place of the null")
+        fix = f"write {column.name} {wanted} in place of the null"
+        yield Lead(model.node, "certain", summary, spot=spot, fix=fix, harmless=_gives_null_anyway(comparison))
+
+
+def _gives_null_anyway(comparison: exp.Expr) -> bool:
+    """Whether it is `when x = null then null`, and no later branch could give a null x another value."""
+    branch = comparison.parent
+    if not isinstance(comparison, exp.EQ) or not isinstance(branch, exp.If) or not isinstance(branch.parent, exp.Case):
+        return False
+    case, value = branch.parent, comparison.left
+    later = [each for each in case.args["ifs"][branch.index :] if not _fails_on_null(each.this, value)]
+    results = [branch.args["true"], *(each.args["true"] for each in later), case.args.get("default") or exp.Null()]
+    return all(isinstance(result, exp.Null) for result in results)
+
+
+def _fails_on_null(condition: exp.Expr, value: exp.Expr) -> bool:
+    """Whether the condition needs a comparison of the value, or of a date counted from it."""
+    tests = (c for c in conjuncts(condition) if isinstance(c, exp.EQ | exp.NEQ | exp.LT | exp.LTE | exp.GT | exp.GTE))
+    sides = (side for test in tests for side in (test.left, test.right))
+    return any(value == (side.this if isinstance(side, exp.DateAdd | exp.Add | exp.Sub) else side) for side in sides)
 
 
 def _has_null_test(comparison: exp.Expr) -> bool:

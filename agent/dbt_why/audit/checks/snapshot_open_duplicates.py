@@ -37,6 +37,7 @@ def check(project: AuditedProject, node: Node) -> Iterator[Lead]:
     children = [
         joined.name(alias)
         for joined in joined_selects(project, snapshot.model)
+        if not any(grain <= snapshot.key for grain in project.grain.of_input(snapshot.model, joined.scope))
         for alias in list(joined.inputs)[1:]
         if joined.is_child(alias)
         and joined.joined_on(alias) == snapshot.key

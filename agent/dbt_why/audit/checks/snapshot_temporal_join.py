@@ -73,10 +73,21 @@ def _fault(joined: Joined, alias: str, snapshot: Node) -> tuple[str, exp.Expr | 
         return "has no condition on validity, so each row repeats for every version", None, True
     if starts and not ends:
         opens_only = all(isinstance(use.find_ancestor(exp.Predicate), exp.EQ) for use in starts)
-        if opens_only:
+        if opens_only or _has_another_end(joined, alias, starts[0]):
             return None
         return "bounds only the start of validity, so a row matches every earlier version", starts[0], True
     return _interval_fault(joined, snapshot, starts, ends)
+
+
+def _has_another_end(joined: Joined, alias: str, start: exp.Column) -> bool:
+    """Whether the time that must follow the start must also precede a column of the same input."""
+    ranges = [
+        (c.left, c.right) if isinstance(c, exp.LT | exp.LTE) else (c.right, c.left)
+        for c in joined.conditions_on(alias)
+        if isinstance(c, exp.LT | exp.LTE | exp.GT | exp.GTE)
+    ]
+    moments = [later for earlier, later in ranges if start in earlier.find_all(exp.Column)]
+    return any(earlier in moments and alias in joined.read_by(later) for earlier, later in ranges)
 
 
 def _interval_fault(

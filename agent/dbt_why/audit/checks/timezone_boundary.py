@@ -260,8 +260,10 @@ def _ends_a_month(day: str) -> bool:
 def _has_a_start(end: exp.Expr) -> bool:
     """Whether the column has a lower bound too. With none, `<=` a date may mean "as of that midnight"."""
     clause = end.find_ancestor(exp.Where, exp.Join, exp.Alias) or end
-    starts = [*(c.left for c in clause.find_all(exp.GT, exp.GTE)), *(c.right for c in clause.find_all(exp.LT, exp.LTE))]
-    return isinstance(end, exp.Between) or end.this in starts
+    above = [(c.left, c.right) for c in clause.find_all(exp.GT, exp.GTE)]
+    above += [(c.right, c.left) for c in clause.find_all(exp.LT, exp.LTE)]
+    # `> due` beside `<= due` is the other side of one deadline.
+    return isinstance(end, exp.Between) or any(value == end.this and low != end.expression for value, low in above)
 
 
 def _short_ranges(project: AuditedProject, model: Model) -> Iterator[Lead]:

@@ -58,6 +58,7 @@ class Repeats:
             f"the join{where} to {name} on {on}{lacks} gives a row of {joined.name(base)} several partners, "
             f"so {self.harm}"
         )
+        lead.habit = f"{joined.model.node.unique_id} {alias} {on}" if where else ""
         lead.fix = (
             f"join {name} on {forgotten} as well"
             if forgotten
