@@ -93,3 +93,14 @@ def test_an_entry_that_replaces_a_built_in_one_keeps_its_handling(case, with_ent
     assert (diagnosis.cause, diagnosis.retry) == ("missing-column", "maybe")
     assert (diagnosis.failures[0].file, diagnosis.failures[0].line) == ("models/marts/fct_orders.sql", 34)
     assert diagnosis.culprit.endswith(".stg_orders")
+
+
+@pytest.mark.parametrize("message", ['schema "shop" does not exist', 'relation "shop.fees" does not exist'])
+def test_a_teams_fix_replaces_every_built_in_remedy(tmp_path, message):
+    (tmp_path / "book").mkdir()
+    entry = "---\nid: missing-relation\ntitle: Gone\nfix: ask the platform team\notherwise: wait for the load\n---\n"
+    (tmp_path / "book/missing-relation.md").write_text(entry)
+    (tmp_path / "console.txt").write_text(f"Database Error in model a (models/a.sql)\n  {message}\n")
+    with open_source(str(tmp_path / "console.txt")) as files:
+        report = explain(files, Library(Settings(playbook=tmp_path / "book")))
+    assert report.diagnoses[0].fix == "ask the platform team. Else: wait for the load"

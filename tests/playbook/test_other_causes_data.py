@@ -15,7 +15,7 @@ SEED = "Database Error in seed zones (seeds/zones.csv)\n  "
         (
             MODEL + 'update or delete on table "a" violates foreign key constraint "b"',
             "constraint-violation",
-            "child first",
+            "rebuild it first",
         ),
         (SEED + "invalid identifier 'ZONE'", "seed-load", "byte order mark"),
         (

@@ -96,4 +96,7 @@ def _build(contents: dict[Path, bytes], digest: str) -> Playbook:
 
 def _in_place_of(old: Entry, new: Entry) -> Entry:
     kept = {name: getattr(old, name) for name in HANDLING if name not in new.model_fields_set}
-    return new.model_copy(update={**kept, "signatures": [*new.signatures, *old.signatures]})
+    # A team's remedy may forbid what the built-in ones advise.
+    silenced: dict[str, list[str]] = {"fix": [], "otherwise": []} if new.fix else {}
+    inherited = [signature.model_copy(update=silenced) for signature in old.signatures]
+    return new.model_copy(update={**kept, "signatures": [*new.signatures, *inherited]})

@@ -89,7 +89,7 @@ def _advising(ranked: list[Match], adapter: str | None) -> Signature:
     if best.fits(adapter):
         return best
     fitting = next((match.signature for match in ranked if match.signature.fits(adapter)), None)
-    advice = {name: getattr(fitting, name) if fitting else [] for name in ("summary", "fix", "otherwise")}
+    advice: dict[str, list[str]] = {name: getattr(fitting, name, []) for name in ("summary", "fix", "otherwise")}
     return best.model_copy(update=advice)
 
 

@@ -50,7 +50,8 @@ def check_that_it_works(entry: Entry) -> None:
 
 
 def _templates(entry: Entry) -> list[str]:
-    return [text for each in (entry, *entry.signatures) for text in (*each.summary, *each.fix, *each.otherwise)]
+    owners: list[Entry | Signature] = [entry, *entry.signatures]
+    return [text for each in owners for text in (*each.summary, *each.fix, *each.otherwise)]
 
 
 def _front_matter(text: str, lines_above: int) -> object:

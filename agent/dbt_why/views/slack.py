@@ -96,6 +96,6 @@ def _rows(rows: list[tuple[str, str]]) -> Iterator[SlackBlock]:
                 yield code(value)
             lines = []
         else:
-            lines.append(shorten(f"{label.capitalize()}: {value}" if label else value, 400))
+            lines.append(shorten(f"{label.capitalize()}: {value}" if label else value, 700 if label == "fix" else 400))
     if lines:
         yield plain("\n".join(lines), 1800)
