@@ -20,7 +20,7 @@ def rows(project: Path, scratch: Path) -> Iterator[Row]:
     large = made(pad, project, scratch / "large", 10_000)
     artifacts = [str(large / "target" / name) for name in ("manifest.json", "run_results.json")]
     mine, load = side_by_side(partial(_explain, large), partial(python, "-c", _LOAD, *artifacts), rounds=5)
-    if mine.output.partition("\n")[2].split("  impact")[0] != small.output.partition("\n")[2].split("  impact")[0]:
+    if _headline_and_line(mine) != _headline_and_line(small):
         raise SystemExit(f"the large project should give the diagnosis of the small one, and gave:\n{mine.output}")
     yield Row("explain, 10,000 models", mine.seconds, "json.load", load.seconds, 0.5)
     yield Row("explain, 10,000 models", mine.megabytes, "json.load", load.megabytes, 0.6, "MB")
@@ -66,3 +66,7 @@ def _explain(project: Path) -> Cost:
     if not is_right or cost.output.count("\n") > _SCREEN:
         raise SystemExit(f"{project.name} should give one diagnosis on one screen, and gave:\n{cost.output}")
     return cost
+
+
+def _headline_and_line(cost: Cost) -> str:
+    return cost.output.split("\n\n")[1]

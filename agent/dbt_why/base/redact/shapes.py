@@ -21,73 +21,70 @@ _IDENTIFIED = r"identified\s{1,9}(?:with\s{1,9}\S{1,60}\s{1,9})?(?:by|as)\s{1,9}
 _HEADER_SIGN = rf"(?:{_Q})?[ \t]{{0,3}}[:=,][ \t]{{0,3}}b?(?:{_Q})?"
 
 # Each has words, one of which every match holds: a search that ignores case is slow, and most text has none of them.
-# The group is the credential.
-_SHAPES = [
-    (words, re.compile(pattern, re.IGNORECASE))
-    for words, pattern in (
-        # Connection strings and URLs
-        (("@",), r"://[^\s/:]{0,200}:(?!\d{1,5}[/?])(\S{1,400})(?=@[\w\[])"),
-        (("…",), r"://[^\s/:@]{0,200}:(?!\d{1,5}[/?…])([^\s@]{1,400})(?=@?…)"),
-        (("@",), r"\b(?:https?|ssh)://([\w-]{16,400})(?=@)"),
-        (("oracle:",), r"\boracle:\w{1,9}:[^\s/@]{1,200}/(\S{1,400})(?=@)"),
-        (
-            ("sqlplus", "sqlldr", "expdp", "impdp"),
-            rf"\b(?:sqlplus|sqlldr|expdp|impdp){_OTHER_FLAGS}[\w=]{{1,99}}/([^\s@]+)",
-        ),
-        (("@tcp(",), r"\w:([^\s:]{1,200})(?=@tcp\()"),
-        (
-            ("?", "&", "sig"),
-            r"[?&;](?:amp;)?(?:sig|signature|key|auth|authorization|jwt|session(?:_?id)?|hmac|sas"
-            r"|x-(?:amz|goog)-(?:signature|credential|security-token))=([^\s&'\"]+)",
-        ),
-        (("code=",), r"[?&](?:amp;)?code=(?!\d{1,5}\b)([^\s&'\"]+)"),
-        (("signature=",), r"\bSharedAccessSignature=([^\s;'\"]+)"),
-        (("hooks.slack",), r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]+)"),
-        (("webhook",), r"(?:discord(?:app)?\.com/api/webhooks|webhook\.office\.com/webhookb2)/([\w/@-]+)"),
-        # Headers
-        (
-            ("authorization",),
-            rf"\bauthorization{_HEADER_SIGN}(?<!, )(?:(?:bearer|basic|token|snowflake|negotiate|ntlm|api-?key|key"
-            r"|oauth|splunk|ssws|digest) )?+([^\s'\"\\]{6,})",
-        ),
-        (("bearer ",), r"\bbearer (?=[\w.~+/=-]{0,80}\d)([\w.~+/=-]{12,})"),
-        (("cookie",), rf"\bcookies?{_HEADER_SIGN}(?<!= )(?<!, )(?=[\w.-]{{1,99}}=)([^\n'\"\\]+)"),
-        (("x-",), rf"\bx-[\w-]{{0,40}}(?:auth|key|signature){_HEADER_SIGN}([^\s'\"\\]{{6,}})"),
-        (("auth",), rf"\b(?:auth ?= ?|BasicAuth)\((?:{QUOTED}), ?({QUOTED})"),
-        # Command lines
-        (("mysql", "mariadb"), rf"\b(?:mysql|mariadb)\w{{0,9}}{_OTHER_FLAGS}(?-i:-p)({_WORD})"),
-        (("sqlcmd", "bcp", "isql"), rf"\b(?:sqlcmd|bcp|isql){_OTHER_FLAGS}(?-i:-P) ?({_WORD})"),
-        (
-            ("sshpass", "login", "mongo", "beeline"),
-            rf"\b(?:sshpass|(?:docker|podman|az|registry) login|mongo(?:sh|dump|export|import|restore)?|beeline)"
-            rf"{_OTHER_FLAGS}(?-i:-p) ?({_WORD})",
-        ),
-        (("redis-cli",), rf"\bredis-cli{_OTHER_FLAGS}-a ({_WORD})"),
-        (("-u",), r"""(?<!\S)(?:-u ?|--(?:proxy-)?user[ =])['"]?[\w.@-]{0,200}:(?!//|\d{1,5}\s)([^\s'"]+)"""),
-        (("curl",), rf"""\bcurl{_OTHER_FLAGS}(?:-b|--cookie) ({_WORD})"""),
-        (("machine ",), r"\bmachine \S{1,200}\s{1,9}login \S{1,200}\s{1,9}password (\S+)"),
-        # SQL
-        (
-            ("identified",),
-            rf"\b{_IDENTIFIED}({_LITERAL})",
-        ),
-        (("identified",), rf"\b(?:user|role|grant|connect to)\s[^;]{{0,200}}?\s{_IDENTIFIED}([^\s;'\"]+)"),
-        (
-            ("password",),
-            r"\b(?:create|alter)\s{1,9}(?:user|role|login)\s[^;\n]{0,200}?\bpassword\s{1,9}"
-            r"(?!disable\b|expire\b|policy\b)(\$\$[^\n]{1,400}?\$\$|[^\s;'\"=]+(?![^\s;])|e'[^'\n]{1,400}')",
-        ),
-        (("secret_string", "credential"), rf"\b(?:secret_string|credential_?string)\s{{0,9}}=\s{{0,9}}({_LITERAL})"),
-        (
-            ("_key", "crypt", "hmac"),
-            r"\b(?:add_parquet_key|pgp_sym_(?:en|de)crypt(?:_bytea)?|(?:try_)?(?:aes_)?(?:en|de)crypt|hmac)"
-            rf"\({_ARGUMENT},\s{{0,9}}({_LITERAL})",
-        ),
-        (("bypassphrase",), rf"\b(?:en|de)cryptbypassphrase\(\s{{0,9}}({_LITERAL})"),
-        (("akia", "asia"), rf"(?:AKIA|ASIA)[0-9A-Z]{{16}}(?:{_Q}\s{{0,9}},\s{{0,9}}{_Q}|:)([\w/+]{{20,}})"),
-        (("password>",), r"<password>([^<\n]{1,400})(?=</)"),
-    )
-]
+# The group is the credential. A pattern is compiled when its word is first met.
+_SHAPES = (
+    # Connection strings and URLs
+    (("@",), r"://[^\s/:]{0,200}:(?!\d{1,5}[/?])(\S{1,400})(?=@[\w\[])"),
+    (("…",), r"://[^\s/:@]{0,200}:(?!\d{1,5}[/?…])([^\s@]{1,400})(?=@?…)"),
+    (("@",), r"\b(?:https?|ssh)://([\w-]{16,400})(?=@)"),
+    (("oracle:",), r"\boracle:\w{1,9}:[^\s/@]{1,200}/(\S{1,400})(?=@)"),
+    (
+        ("sqlplus", "sqlldr", "expdp", "impdp"),
+        rf"\b(?:sqlplus|sqlldr|expdp|impdp){_OTHER_FLAGS}[\w=]{{1,99}}/([^\s@]+)",
+    ),
+    (("@tcp(",), r"\w:([^\s:]{1,200})(?=@tcp\()"),
+    (
+        ("?", "&", "sig"),
+        r"[?&;](?:amp;)?(?:sig|signature|key|auth|authorization|jwt|session(?:_?id)?|hmac|sas"
+        r"|x-(?:amz|goog)-(?:signature|credential|security-token))=([^\s&'\"]+)",
+    ),
+    (("code=",), r"[?&](?:amp;)?code=(?!\d{1,5}\b)([^\s&'\"]+)"),
+    (("signature=",), r"\bSharedAccessSignature=([^\s;'\"]+)"),
+    (("hooks.slack",), r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]+)"),
+    (("webhook",), r"(?:discord(?:app)?\.com/api/webhooks|webhook\.office\.com/webhookb2)/([\w/@-]+)"),
+    # Headers
+    (
+        ("authorization",),
+        rf"\bauthorization{_HEADER_SIGN}(?<!, )(?:(?:bearer|basic|token|snowflake|negotiate|ntlm|api-?key|key"
+        r"|oauth|splunk|ssws|digest) )?+([^\s'\"\\]{6,})",
+    ),
+    (("bearer ",), r"\bbearer (?=[\w.~+/=-]{0,80}\d)([\w.~+/=-]{12,})"),
+    (("cookie",), rf"\bcookies?{_HEADER_SIGN}(?<!= )(?<!, )(?=[\w.-]{{1,99}}=)([^\n'\"\\]+)"),
+    (("x-",), rf"\bx-[\w-]{{0,40}}(?:auth|key|signature){_HEADER_SIGN}([^\s'\"\\]{{6,}})"),
+    (("auth",), rf"\b(?:auth ?= ?|BasicAuth)\((?:{QUOTED}), ?({QUOTED})"),
+    # Command lines
+    (("mysql", "mariadb"), rf"\b(?:mysql|mariadb)\w{{0,9}}{_OTHER_FLAGS}(?-i:-p)({_WORD})"),
+    (("sqlcmd", "bcp", "isql"), rf"\b(?:sqlcmd|bcp|isql){_OTHER_FLAGS}(?-i:-P) ?({_WORD})"),
+    (
+        ("sshpass", "login", "mongo", "beeline"),
+        rf"\b(?:sshpass|(?:docker|podman|az|registry) login|mongo(?:sh|dump|export|import|restore)?|beeline)"
+        rf"{_OTHER_FLAGS}(?-i:-p) ?({_WORD})",
+    ),
+    (("redis-cli",), rf"\bredis-cli{_OTHER_FLAGS}-a ({_WORD})"),
+    (("-u",), r"""(?<!\S)(?:-u ?|--(?:proxy-)?user[ =])['"]?[\w.@-]{0,200}:(?!//|\d{1,5}\s)([^\s'"]+)"""),
+    (("curl",), rf"""\bcurl{_OTHER_FLAGS}(?:-b|--cookie) ({_WORD})"""),
+    (("machine ",), r"\bmachine \S{1,200}\s{1,9}login \S{1,200}\s{1,9}password (\S+)"),
+    # SQL
+    (
+        ("identified",),
+        rf"\b{_IDENTIFIED}({_LITERAL})",
+    ),
+    (("identified",), rf"\b(?:user|role|grant|connect to)\s[^;]{{0,200}}?\s{_IDENTIFIED}([^\s;'\"]+)"),
+    (
+        ("password",),
+        r"\b(?:create|alter)\s{1,9}(?:user|role|login)\s[^;\n]{0,200}?\bpassword\s{1,9}"
+        r"(?!disable\b|expire\b|policy\b)(\$\$[^\n]{1,400}?\$\$|[^\s;'\"=]+(?![^\s;])|e'[^'\n]{1,400}')",
+    ),
+    (("secret_string", "credential"), rf"\b(?:secret_string|credential_?string)\s{{0,9}}=\s{{0,9}}({_LITERAL})"),
+    (
+        ("_key", "crypt", "hmac"),
+        r"\b(?:add_parquet_key|pgp_sym_(?:en|de)crypt(?:_bytea)?|(?:try_)?(?:aes_)?(?:en|de)crypt|hmac)"
+        rf"\({_ARGUMENT},\s{{0,9}}({_LITERAL})",
+    ),
+    (("bypassphrase",), rf"\b(?:en|de)cryptbypassphrase\(\s{{0,9}}({_LITERAL})"),
+    (("akia", "asia"), rf"(?:AKIA|ASIA)[0-9A-Z]{{16}}(?:{_Q}\s{{0,9}},\s{{0,9}}{_Q}|:)([\w/+]{{20,}})"),
+    (("password>",), r"<password>([^<\n]{1,400})(?=</)"),
+)
 # The name is checked against the list of telling names.
 _AFTER_A_NAME = [
     re.compile(pattern, re.IGNORECASE)
@@ -138,7 +135,7 @@ def mask_shapes(text: str) -> str:
     holds = folded.__contains__
     for words, pattern in _SHAPES:
         if any(map(holds, words)):
-            text = pattern.sub(_mask_group, text)
+            text = re.sub(pattern, _mask_group, text, flags=re.IGNORECASE)
     if any(map(holds, CLUES)):
         for pattern in _AFTER_A_NAME:
             text = _mask_after_names(pattern, text)
