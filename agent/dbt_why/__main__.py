@@ -11,7 +11,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 def main() -> None:
     # These keep nearly all that they make, so the collector would walk it again and again to free nothing.
-    # A digest collects between its runs.
+    # A digest collects more often from its second run on.
     if sys.argv[1:] and sys.argv[1] in _READ_RUNS:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if sys.argv[1:2] == ["mcp"] and signal.getsignal(signal.SIGINT) is signal.default_int_handler:

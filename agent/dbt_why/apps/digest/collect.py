@@ -36,6 +36,7 @@ from dbt_why.views.wording import without_scratch
 
 _FAILED_BESIDE = ("standing-failure", "other-tasks-failed")
 _ERRORS_IN_A_ROW = 3
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 _INFERRED = "a text log holds no dates, so each of its earlier runs is taken to be less than a day before the next"
 
 
@@ -210,7 +211,8 @@ class _Reader:
 
     def _invocation(self, files: RunFiles, label: str, invocation_id: str | None = None) -> Report:
         if self.read:
-            gc.collect(1)  # the last run's manifest is held by cycles
+            # The command starts with the collector nearly off, which suits one run. Cycles hold each finished one.
+            gc.set_threshold(min(gc.get_threshold()[0], _OBJECTS_BETWEEN_COLLECTIONS))
         self.read += 1
         with working(f"run {self.read:,}: {label}"):
             report = explain(files, self.library, None, invocation_id, history=self.history, record=True)
