@@ -133,9 +133,9 @@ def mask_shapes(text: str) -> str:
     if not _ANY_WORD.search(folded.encode(errors="replace")):
         return text
     holds = folded.__contains__
-    for words, pattern in _SHAPES:
+    for words, shape in _SHAPES:
         if any(map(holds, words)):
-            text = re.sub(pattern, _mask_group, text, flags=re.IGNORECASE)
+            text = re.sub(shape, _mask_group, text, flags=re.IGNORECASE)
     if any(map(holds, CLUES)):
         for pattern in _AFTER_A_NAME:
             text = _mask_after_names(pattern, text)
