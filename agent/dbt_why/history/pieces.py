@@ -15,7 +15,7 @@ from dbt_why.base.redact import redact_for_others, redact_tree
 from dbt_why.base.redact.known import may_hold_known
 from dbt_why.base.redact.screen import may_need_masks, with_signs
 from dbt_why.runs.artifacts.manifest import UNREADABLE, Manifest
-from dbt_why.runs.artifacts.node import DependsOn
+from dbt_why.runs.artifacts.node import Definition, DependsOn
 from dbt_why.runs.secrets.flow import names_a_secret_var
 
 Redactor = Callable[[str, bytes], bytes]
@@ -27,36 +27,17 @@ _BATCH = 2000
 _NOTHING = msgspec.Raw(b"null")
 
 
-class _Piece(msgspec.Struct, omit_defaults=True, gc=False):
+class _Piece(Definition, omit_defaults=True, gc=False):
     """The fields of a `Node` that a later run is compared with."""
 
-    unique_id: str = ""
-    name: str = ""
-    resource_type: str = ""
-    package_name: str = ""
-    original_file_path: str | None = None
-    patch_path: str | None = None
-    path: str | None = None
-    database: str | None = None
-    schema: str | None = None
-    alias: str | None = None
-    identifier: str | None = None
-    source_name: str | None = None
-    loaded_at_field: str | None = None
-    relation_name: str | None = None
-    raw_code: str | None = None
-    raw_sql: str | None = None
-    macro_sql: str | None = None
-    compiled_code: str | None = None
-    compiled_sql: str | None = None
     config: msgspec.Raw = _NOTHING
-    unrendered_config: dict[str, Any] | None = {}
+    unrendered_config: dict[str, Any] | None = msgspec.field(default_factory=dict)
     checksum: Any = None
     depends_on: DependsOn | None = None
     test_metadata: dict[str, Any] | None = None
     column_name: str | None = None
     attached_node: str | None = None
-    constraints: Any = []
+    constraints: Any = msgspec.field(default_factory=list)
     version: Any = None
     group: str | None = None
 

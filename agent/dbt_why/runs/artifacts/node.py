@@ -31,8 +31,8 @@ class Names(msgspec.Struct):
         return self.identifier or self.alias or self.name
 
 
-class Node(msgspec.Struct, gc=False):
-    """A model, test, seed, snapshot, source, macro, exposure or group, in any version's spelling."""
+class Definition(msgspec.Struct, gc=False):
+    """A node's names, places and code, which the history stores too."""
 
     unique_id: str = ""
     name: str = ""
@@ -48,12 +48,17 @@ class Node(msgspec.Struct, gc=False):
     source_name: str | None = None
     loaded_at_field: str | None = None
     relation_name: str | None = None
-    description: str | None = None
     raw_code: str | None = None
     raw_sql: str | None = None
     macro_sql: str | None = None
     compiled_code: str | None = None
     compiled_sql: str | None = None
+
+
+class Node(Definition, gc=False):
+    """A model, test, seed, snapshot, source, macro, exposure or group, in any version's spelling."""
+
+    description: str | None = None
     config: dict[str, Any] | None = None
     unrendered_config: dict[str, Any] | None = None
     meta: dict[str, Any] | None = None
