@@ -19,7 +19,7 @@ from dbt_why.project.sql.memo import Memo
 from dbt_why.project.sql.models import E, Model
 from dbt_why.project.warehouse.writer import Writer
 from dbt_why.runs.artifacts.manifest import Manifest
-from dbt_why.runs.artifacts.node import Node
+from dbt_why.runs.artifacts.node import RELATIONS, Node
 from dbt_why.runs.log.transcript import Transcript
 from dbt_why.runs.run import Invocation, Outcome
 
@@ -153,10 +153,20 @@ class AuditedProject(Project):
         return Lazy(ids, lambda table: [n for n in self.manifest.nodes(ids[table]) if n.materialized != "ephemeral"])
 
     @cached_property
+    def incremental_in_yaml(self) -> dict[str, list[tuple[str, ...]]]:
+        """For each YAML file, the paths of the keys whose value is `incremental`."""
+        return {
+            file.file: [
+                item.path for item in yaml_places.items(file) if item.value == "incremental" and not item.is_key
+            ]
+            for file in self.codebase.all_files(".yml", ".yaml", holding="incremental")
+        }
+
+    @cached_property
     def does_without_ref(self) -> bool:
         """Whether the project is of some size, and hardly any of its models has a parent."""
         models = set(self.manifest.ids("model"))
-        parents = self.manifest.ids("model", "seed", "snapshot", "source")
+        parents = self.manifest.ids(*RELATIONS, "source")
         linked = {child for parent in parents for child in self.manifest.children(parent)}
         return len(models) >= _SHOWS_A_CONVENTION and len(linked & models) < _FEW * len(models)
 

@@ -23,9 +23,14 @@ def fix_for(found: Explanation, files: RunFiles) -> str:
     """The remedy. Where only the message speaks for it, the other causes of that message follow."""
     clues = found.clues
     node = clues.reader if clues.failed.outcome.name else None
-    fix = _fitted(found.fix or clues.cause.fix(node), found, files)
-    is_open = _is_from_the_message_alone(found) and not _projects_missed(clues, files)
-    otherwise = clues.cause.otherwise(node) if is_open else None
+    fix = found.fix or clues.cause.fix(node)
+    if below := _projects_missed(clues, files):
+        where = f"the project is in {below[0]}" if len(below) == 1 else f"there are projects in {listed(below)}"
+        if wordings.find("cause.no_profile", clues.raw_message):
+            return f"{where}: run dbt there; if it ran there, {fix}"
+        return f"{where}: run dbt there, or pass --project-dir {shlex.quote(below[0])}"
+    fix = _fitted(fix, found)
+    otherwise = clues.cause.otherwise(node) if _is_from_the_message_alone(found) else None
     return f"{fix}{OR_ELSE}{otherwise}" if otherwise else fix
 
 
@@ -37,13 +42,9 @@ def _is_from_the_message_alone(found: Explanation) -> bool:
     return not (found.fix or found.culprit or has_line or has_root or is_known_test)
 
 
-def _fitted(fix: str, found: Explanation, files: RunFiles) -> str:
+def _fitted(fix: str, found: Explanation) -> str:
+    """The fix, with where the failing text comes from if that is no model of the project's own."""
     clues = found.clues
-    if below := _projects_missed(clues, files):
-        where = f"the project is in {below[0]}" if len(below) == 1 else f"there are projects in {listed(below)}"
-        if wordings.find("cause.no_profile", clues.raw_message):
-            return f"{where}: run dbt there; if it ran there, {fix}"
-        return f"{where}: run dbt there, or pass --project-dir {shlex.quote(below[0])}"
     is_outside = not clues.spot and wordings.find("cause.outside_a_node", clues.raw_message)
     if is_outside and clues.entry.group == "sql" and _LOG not in fix:
         return f"{_NO_MODEL}; then {fix}"

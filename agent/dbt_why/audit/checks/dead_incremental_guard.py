@@ -8,7 +8,7 @@ from dbt_why.audit import incremental, snippets
 from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.project.changes.hunks import without_comments
-from dbt_why.project.code import jinja, yaml_places
+from dbt_why.project.code import jinja
 from dbt_why.project.code.source import Source, Spot
 from dbt_why.runs.artifacts.node import Node
 from dbt_why.runs.run import name_of
@@ -75,12 +75,10 @@ def _meant_to_be_incremental(project: AuditedProject, node: Node, own: Source) -
 
 def _yaml_may_mean_it(project: AuditedProject, node: Node) -> bool:
     """Whether `incremental` is set in dbt_project.yml, or in YAML under the model's name or a misspelling of it."""
-    names: set[str] = set()
-    for file in project.codebase.all_files(".yml", ".yaml", holding="incremental"):
-        paths = [item.path for item in yaml_places.items(file) if item.value == "incremental" and not item.is_key]
-        if paths and file.file == "dbt_project.yml":
-            return True
-        names.update(path[1] for path in paths if len(path) > 2 and path[0] == "models")
+    written = project.incremental_in_yaml
+    if written.get("dbt_project.yml"):
+        return True
+    names = {path[1] for paths in written.values() for path in paths if len(path) > 2 and path[0] == "models"}
     others = set(map(name_of, [*project.manifest.ids("model"), *project.manifest.disabled])) - {node.name}
     return bool(get_close_matches(node.name.lower(), map(str.lower, names - others), cutoff=_MISSPELT))
 
