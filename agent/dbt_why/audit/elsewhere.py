@@ -8,7 +8,7 @@ from dbt_why.audit import hidden, incremental
 from dbt_why.audit.project import AuditedProject
 from dbt_why.project.sql.grain import conjuncts
 from dbt_why.project.sql.models import Model
-from dbt_why.project.sql.selects import conditions, optional_inputs
+from dbt_why.project.sql.selects import conditions, inequalities, optional_inputs, where_conditions
 from dbt_why.runs.artifacts.node import Node
 
 _BEFORE = ("pre-hook", "pre_hook", "sql_header")
@@ -74,7 +74,7 @@ def _picks_a_batch(project: AuditedProject, node: Node) -> bool:
     model = project.model(node)
     if not model or hidden.may_filter(model):
         return True
-    filters = (condition for where in model.find_all(exp.Where) for condition in conjuncts(where.this))
+    filters = where_conditions(model)
     return any(map(_lets_old_rows_go, filters)) or bool(model.find_all(exp.Except)) or _has_anti_join(model)
 
 
@@ -82,9 +82,7 @@ def _lets_old_rows_go(condition: exp.Expr) -> bool:
     """Whether a row that passes the condition on one run may fail it on the next."""
     if hidden.has_hidden(condition):
         return True
-    if isinstance(condition, exp.LT | exp.LTE | exp.GT | exp.GTE):
-        is_less = isinstance(condition, exp.LT | exp.LTE)
-        lower, upper = (condition.left, condition.right) if is_less else (condition.right, condition.left)
+    for lower, upper in inequalities([condition]):
         if isinstance(lower, exp.Column) and not upper.find(exp.Column, exp.Select):
             return False  # as in `paid_at <= now()`
     subquery = condition.find(exp.Select)

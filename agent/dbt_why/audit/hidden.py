@@ -5,8 +5,8 @@ from sqlglot import exp
 from dbt_why.project.code import jinja
 from dbt_why.project.code.sketch import UNKNOWN
 from dbt_why.project.code.source import Spot
-from dbt_why.project.sql.grain import conjuncts
 from dbt_why.project.sql.models import Model
+from dbt_why.project.sql.selects import where_conditions
 from dbt_why.project.sql.unread import hides_clauses
 
 
@@ -21,8 +21,8 @@ def has_hidden(part: exp.Expr) -> bool:
 
 def may_filter(model: Model) -> bool:
     """Whether uncompiled Jinja prints a whole condition or clause, which could be any filter."""
-    conditions = (condition for where in model.find_all(exp.Where) for condition in conjuncts(where.this))
-    return any(map(is_hidden, conditions)) or any(hides_clauses(model, s) for s in model.find_all(exp.Select))
+    selects = model.find_all(exp.Select)
+    return any(map(is_hidden, where_conditions(model))) or any(hides_clauses(model, select) for select in selects)
 
 
 def is_in_a_branch(spot: Spot | None) -> bool:

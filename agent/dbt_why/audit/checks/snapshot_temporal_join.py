@@ -12,6 +12,7 @@ from dbt_why.audit.snapshots import meta_name
 from dbt_why.project.sql.columns import inputs
 from dbt_why.project.sql.grain import conjuncts
 from dbt_why.project.sql.models import Model
+from dbt_why.project.sql.selects import inequalities
 from dbt_why.runs.artifacts.node import Node
 
 _HALF_OPEN = "join on start <= time and (time < end or end is null), or keep only open rows for today's values"
@@ -81,11 +82,7 @@ def _fault(joined: Joined, alias: str, snapshot: Node) -> tuple[str, exp.Expr | 
 
 def _has_another_end(joined: Joined, alias: str, start: exp.Column) -> bool:
     """Whether the time that must follow the start must also precede a column of the same input."""
-    ranges = [
-        (c.left, c.right) if isinstance(c, exp.LT | exp.LTE) else (c.right, c.left)
-        for c in joined.conditions_on(alias)
-        if isinstance(c, exp.LT | exp.LTE | exp.GT | exp.GTE)
-    ]
+    ranges = inequalities(joined.conditions_on(alias))
     moments = [later for earlier, later in ranges if start in earlier.find_all(exp.Column)]
     return any(earlier in moments and alias in joined.read_by(later) for earlier, later in ranges)
 

@@ -14,6 +14,7 @@ from dbt_why.audit.lead import Lead
 from dbt_why.audit.project import AuditedProject
 from dbt_why.project.sql.columns import Column
 from dbt_why.project.sql.models import Model
+from dbt_why.project.sql.selects import inequalities
 from dbt_why.runs.artifacts.node import Node
 
 _UTC = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z])", re.IGNORECASE)
@@ -260,10 +261,9 @@ def _ends_a_month(day: str) -> bool:
 def _has_a_start(end: exp.Expr) -> bool:
     """Whether the column has a lower bound too. With none, `<=` a date may mean "as of that midnight"."""
     clause = end.find_ancestor(exp.Where, exp.Join, exp.Alias) or end
-    above = [(c.left, c.right) for c in clause.find_all(exp.GT, exp.GTE)]
-    above += [(c.right, c.left) for c in clause.find_all(exp.LT, exp.LTE)]
+    ranges = inequalities(clause.walk())
     # `> due` beside `<= due` is the other side of one deadline.
-    return isinstance(end, exp.Between) or any(value == end.this and low != end.expression for value, low in above)
+    return isinstance(end, exp.Between) or any(value == end.this and low != end.expression for low, value in ranges)
 
 
 def _short_ranges(project: AuditedProject, model: Model) -> Iterator[Lead]:

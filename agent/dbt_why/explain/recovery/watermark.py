@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from dbt_why.project.code.printers import printers_of
-from dbt_why.project.sql.grain import conjuncts
 from dbt_why.project.sql.models import Model, ProjectSql
+from dbt_why.project.sql.selects import where_conditions
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Watermark:
 
 def incremental_conditions(model: Model, sql: ProjectSql) -> list[exp.Expr]:
     """The filters that a full refresh leaves out."""
-    found = (each for where in model.find_all(exp.Where) for each in conjuncts(where.this))
+    found = where_conditions(model)
     return [each for each in found if _reads_itself(model, sql, each) or _is_guarded(model, sql, each)]
 
 

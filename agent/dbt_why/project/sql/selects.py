@@ -1,6 +1,6 @@
 """The parts of one select, as the slice and the difference both read them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope
@@ -9,6 +9,7 @@ from dbt_why.project.code.sketch import UNKNOWN
 from dbt_why.project.code.source_map import EPHEMERAL_PREFIX
 from dbt_why.project.sql.columns import Input, inputs
 from dbt_why.project.sql.grain import conjuncts
+from dbt_why.project.sql.models import Model
 
 FILTERS = ("where", "having", "qualify")
 
@@ -21,6 +22,20 @@ def joins(scope: Scope) -> dict[str, exp.Join]:
 def conditions(scope: Scope, *clauses: str) -> list[exp.Expr]:
     found = (scope.expression.args.get(clause) for clause in clauses)
     return [condition for clause in found if clause for condition in conjuncts(clause.this)]
+
+
+def where_conditions(model: Model) -> Iterator[exp.Expr]:
+    """The conditions of every `where` in the model."""
+    return (condition for where in model.find_all(exp.Where) for condition in conjuncts(where.this))
+
+
+def inequalities(parts: Iterable[exp.Expr]) -> list[tuple[exp.Expr, exp.Expr]]:
+    """The lower and the upper side of each part that is a `<`, `<=`, `>` or `>=`."""
+    return [
+        (part.left, part.right) if isinstance(part, exp.LT | exp.LTE) else (part.right, part.left)
+        for part in parts
+        if isinstance(part, exp.LT | exp.LTE | exp.GT | exp.GTE)
+    ]
 
 
 def optional_inputs(scope: Scope) -> set[str]:
