@@ -13,7 +13,8 @@ import socket, time
 with socket.create_connection(("127.0.0.1", {port})) as warehouse:
     try:
         warehouse.sendall(b"query\\n")
-        time.sleep(60)
+        for _ in range(1200):  # a signal that comes just before a sleep is handled only after it
+            time.sleep(0.05)
     except KeyboardInterrupt:
         print("cancelling", flush=True)
         warehouse.sendall(b"cancel\\n")
